@@ -1,0 +1,1 @@
+"""Behaviours: what the sensors estimate."""

@@ -1,0 +1,1 @@
+"""Anonymous nodes count themselves."""

@@ -1,0 +1,1 @@
+"""Consensus protocols, one to a file."""

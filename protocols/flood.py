@@ -1,0 +1,21 @@
+"""Flooding for maxima and minima."""
+
+from simulator import BROADCAST, Floats, Frame, Node, Protocol
+
+
+class Flood(Protocol):
+    """Broadcast the best values known on every tick, and merge what is heard. Exact under loss."""
+
+    computes = "extremes"
+
+    @staticmethod
+    def tick(node: Node, out: Floats) -> int:
+        for k in range(out.shape[1]):
+            out[0, k] = node.state[0, k]
+        return BROADCAST
+
+    @staticmethod
+    def packet(node: Node, frame: Frame, entries: range, reply: Floats) -> None:
+        best, heard = node.state[0], frame.values[0]
+        for k in entries:
+            best[k] = heard[k] if heard[k] > best[k] else best[k]

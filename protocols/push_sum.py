@@ -1,0 +1,22 @@
+"""Push-sum (Kempe, Dobra and Gehrke, 2003)."""
+
+from simulator import ANY_NEIGHBOUR, Floats, Frame, Node, Protocol
+
+
+class PushSum(Protocol):
+    """Send half of the sum and the weight to a random neighbour. A lost frame biases the average."""
+
+    computes = "average"
+    listens_early = True  # a share refused by a node that is yet to start would be lost
+    survives_loss = False
+
+    @staticmethod
+    def tick(node: Node, out: Floats) -> int:
+        for k in range(out.shape[1]):
+            out[0, k] = node.state[0, k] = node.state[0, k] / 2
+        return ANY_NEIGHBOUR
+
+    @staticmethod
+    def packet(node: Node, frame: Frame, entries: range, reply: Floats) -> None:
+        for k in entries:
+            node.state[0, k] += frame.values[0, k]

@@ -1,0 +1,74 @@
+"""The interface of a behaviour: generate the readings, run on each sensor, score the outcome."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Generator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from simpy import Event
+
+from simulator.errors import BadKey
+from simulator.network.network import Network
+from simulator.protocol import Floats
+from simulator.readings import DataFile, read_readings
+from simulator.scenario.settings import Component
+
+if TYPE_CHECKING:
+    from simulator.scoring import Group
+    from simulator.sensor.sensor import Sensor
+
+Process = Generator[Event, Any, None]
+
+
+class Deployment:
+    """What `generate` may know: the nodes, in the order that its readings must follow."""
+
+    def __init__(self, network: Network, rng: np.random.Generator) -> None:
+        self._network = network
+        self.size = network.size
+        self.positions = network.positions
+        self.rng = rng
+
+    @property
+    def ids(self) -> list[str]:
+        return self._network.ids
+
+    def read(self, data: DataFile, key: str = "data") -> Floats:
+        """The readings in a table, NaN for a node that has none. Errors name the scenario's `key`."""
+        try:
+            return read_readings(data, self._network)
+        except BadKey as error:
+            raise BadKey((key, *error.key), error.problem) from None
+
+
+@dataclass
+class Setup:
+    readings: Any = None  # one for each node; None or NaN where it has none
+    truth: Any = None  # for `score` alone
+    given: Mapping[str, Any] = field(default_factory=dict)  # told to every node, and listed in the results
+
+
+@dataclass
+class Score:
+    exact: ArrayLike | None = None  # what `estimate` would be under exact consensus: one value, or one a node
+    inputs: ArrayLike | None = None  # 1/1000 of their largest magnitude is the least scale of the tolerance
+    tolerance: float | None = None  # in place of consensus.tolerance
+    metrics: Mapping[str, Any] = field(default_factory=dict)
+    truth_at: Callable[[float], ArrayLike] | None = None  # a moving target, for the error history
+
+
+class Behaviour(Component):
+    """Subclass this. Annotated fields become the keys under `nodes`."""
+
+    def generate(self, deployment: Deployment) -> Setup:
+        return Setup()
+
+    @abstractmethod
+    def run(self, sensor: "Sensor") -> Process:
+        """One sensor's SimPy process."""
+
+    def score(self, group: "Group") -> Score:
+        """Called for each group of connected nodes that holds a reading, or for all if none are generated."""
+        return Score()

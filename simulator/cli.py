@@ -1,0 +1,125 @@
+"""The `simulate` command. Each subcommand imports only what it needs."""
+
+import json
+import logging
+import re
+import signal
+import sys
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simulator.errors import InputError, MotesimError, suggest
+
+app = typer.Typer(
+    help="Simulate estimation in a sensor network. `simulate SCENARIO` is short for `simulate run SCENARIO`.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+
+ScenarioFile = Annotated[Path, typer.Argument(metavar="SCENARIO", help="A YAML file.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in radio.loss=0.3.")
+]
+
+
+@app.command()
+def run(
+    scenario: ScenarioFile,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: results/NAME.")] = None,
+    assignments: Assignments = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="Override the seed.")] = None,
+    run: Annotated[int | None, typer.Option(min=0, help="Override the replication's number.")] = None,
+    trace: Annotated[bool, typer.Option("--trace", help="Write trace.parquet.")] = False,
+    no_plots: Annotated[bool, typer.Option("--no-plots", help="Draw nothing.")] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace other results in the folder.")
+    ] = False,
+) -> None:
+    """Run a scenario and save its results."""
+    from simulator.output.folder import Destination
+    from simulator.output.terminal import progress_bar, summarize
+    from simulator.runner import execute
+    from simulator.scenario.model import load
+
+    numbers = {key: value for key, value in (("seed", seed), ("run", run)) if value is not None}
+    loaded = load(scenario, numbers, assignments or ())
+    destination = Destination(out or Path("results", loaded.name), overwrite, numbered=out is None)
+    with progress_bar() as show_progress:
+        results = execute(loaded, destination, trace, not no_plots, show_progress)
+    print(summarize(results))
+
+
+@app.command()
+def check(scenario: ScenarioFile, assignments: Assignments = None) -> None:
+    """Validate a scenario and the files it names, without running it."""
+    from simulator.output.terminal import describe_network
+    from simulator.runner import prepare
+    from simulator.scenario.model import load
+
+    network, _ = prepare(load(scenario, None, assignments or ()))
+    print(f"{scenario} is valid: {describe_network(network.group_sizes.tolist(), network.degree.mean())}")
+
+
+@app.command()
+def schema(markdown: Annotated[bool, typer.Option("--markdown", help="As a key reference.")] = False) -> None:
+    """Print the JSON Schema of scenarios."""
+    from simulator.scenario.reference import json_schema, key_reference
+
+    print(key_reference().rstrip() if markdown else json.dumps(json_schema(), indent=2))
+
+
+@app.command()
+def examples(
+    name: Annotated[str | None, typer.Argument(metavar="NAME")] = None,
+    to: Annotated[Path | None, typer.Option(metavar="DIR", help="Copy it there, with its plug-in.")] = None,
+) -> None:
+    """List the example scenarios, or print one."""
+    folder = Path(str(files("simulator"))).with_name("scenarios")
+    texts = {path.stem: path.read_text("utf-8") for path in sorted(folder.glob("*.yaml"))}
+    if name is None:
+        for stem, text in texts.items():
+            print(f"{stem:<16}{text.splitlines()[0].lstrip('# ')}")
+        return
+    if (name := name.removesuffix(".yaml")) not in texts:
+        raise InputError(f"there is no example {name!r}. {suggest(name, texts, 'examples')}")
+    if to is None:
+        print(texts[name], end="")
+        return
+    copies = {
+        to / file: (folder / file).read_bytes()
+        for file in (f"{name}.yaml", *re.findall(r"(\w+\.py):", texts[name]))
+    }
+    for path, content in copies.items():
+        if path.exists() and path.read_bytes() != content:
+            raise InputError(f"{path} exists already. Move it, or choose another folder.")
+    to.mkdir(parents=True, exist_ok=True)
+    for path, content in copies.items():
+        path.write_bytes(content)
+        print(path)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)  # looked up now, since the progress bar swaps it
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments and arguments[0] not in ("run", "check", "schema", "examples", "--help"):
+        arguments.insert(0, "run")
+    logging.getLogger("motesim").addHandler(_Notices())
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too cleans up
+    try:
+        app(arguments, prog_name="simulate")
+    except (MotesimError, OSError, MemoryError) as error:
+        reason = (
+            f"out of memory ({error}). Try fewer nodes or entries."
+            if isinstance(error, MemoryError)
+            else error
+        )
+        print(f"error: {reason}", file=sys.stderr)
+        sys.exit(getattr(error, "exit_status", 1))

@@ -1,0 +1,188 @@
+"""Turns plain Python functions into compiled ones, or leaves them plain under NUMBA_DISABLE_JIT=1.
+
+numba's disk cache notices edits to one file only. Here a function is cached under a digest of all the
+code and constants that it can reach, so an edit anywhere gives it a new name.
+"""
+
+import hashlib
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba.core import event
+
+log = logging.getLogger("motesim")
+
+# numba implements these itself, so their Python source is neither compiled nor digested.
+_NATIVE = {"numba", "numpy", "scipy", "llvmlite", *sys.stdlib_module_names}
+_announced: set[str] = set()
+
+
+class Built(NamedTuple):
+    pointer: Any  # for a struct's field
+    call: Callable[..., Any]  # for Python
+
+
+class Constants(ModuleType):
+    """A namespace whose attributes the compiler treats as constants."""
+
+    def __init__(self, **values: Any) -> None:
+        super().__init__("constants")
+        self.__dict__.update(values)
+
+
+def native(function: Any) -> Any:
+    """Mark a function that has its own numba overload."""
+    function.native = True
+    return function
+
+
+def build(
+    function: Any,
+    signature: Any,
+    subject: str,
+    bindings: dict[str, Any] | None = None,
+    allocates: bool = False,
+) -> Built:
+    """Compile `function` with all it calls. `bindings` replace the engine's globals of the same names."""
+    if numba.config.DISABLE_JIT:
+        plain = interpret(function, bindings)
+        return Built(plain, plain)
+    digest = hashlib.sha256(_engine_digest() + str(signature).encode())
+    for part in _describe(interpret(function, bindings), set(), ()):
+        digest.update(part)
+    linker = _Linker(bindings or {}, digest.hexdigest()[:20])
+    dispatcher = linker.function(function, cache=True, _nrt=allocates, no_cpython_wrapper=False)
+    with event.install_listener("numba:compile", _Announcer(subject)):
+        entry = dispatcher.compile(signature)
+    dispatcher.disable_compile()
+    return Built(dispatcher, entry)
+
+
+def interpret(function: Any, bindings: dict[str, Any] | None) -> Callable[..., Any]:
+    return _Linker(bindings or {}, None).function(function)
+
+
+def is_ours(function: FunctionType) -> bool:
+    return (function.__module__ or "").startswith(("simulator.", "protocols."))
+
+
+class _Linker:
+    """Copies a function and those it calls, so that the originals stay plain Python."""
+
+    def __init__(self, bindings: dict[str, Any], digest: str | None) -> None:
+        self.bindings, self.digest = bindings, digest
+        self.done: dict[FunctionType, Any] = {}
+
+    def function(self, original: FunctionType, **options: Any) -> Any:
+        if original in self.done:
+            return self.done[original]
+        scope = dict(original.__globals__)
+        if is_ours(original):
+            scope |= self.bindings
+        cells = tuple(CellType() for _ in original.__closure__ or ())
+        copy = FunctionType(original.__code__, scope, original.__name__, original.__defaults__, cells)
+        self.done[original] = copy if self.digest is None else self._jit(copy, options)
+        for name in _names(original.__code__):
+            if name in scope:
+                scope[name] = self._value(scope[name])
+        for cell, source in zip(cells, original.__closure__ or (), strict=True):
+            cell.cell_contents = self._value(source.cell_contents)
+        return self.done[original]
+
+    def _value(self, value: Any) -> Any:
+        if isinstance(value, Constants):
+            return Constants(**{name: self._value(item) for name, item in _public(value).items()})
+        return self.function(value) if _is_plain(value) else value
+
+    def _jit(self, function: FunctionType, options: dict[str, Any]) -> Any:
+        # The name keys the disk cache, and keeps the symbols of different builds apart.
+        function.__qualname__ = f"{function.__name__}_{self.digest}"
+        # A slip in a user's handler must raise, not corrupt memory; and theirs may allocate arrays.
+        foreign = not is_ours(function)
+        inner = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+        defaults = {"boundscheck": foreign, "_nrt": foreign, "error_model": "numpy"}
+        return numba.njit(**defaults | (options or inner))(function)
+
+
+def _is_native(module: str | None) -> bool:
+    return (module or "").partition(".")[0] in _NATIVE
+
+
+def _is_plain(value: Any) -> bool:
+    return (
+        isinstance(value, FunctionType) and not _is_native(value.__module__) and not hasattr(value, "native")
+    )
+
+
+def _public(namespace: Constants) -> dict[str, Any]:
+    return {name: value for name, value in vars(namespace).items() if not name.startswith("__")}
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
+
+
+def _describe(value: Any, seen: set[Any], names: tuple[str, ...]) -> Iterator[bytes]:
+    """All that numba would freeze into code that uses `value`, and of a module the attributes in `names`."""
+    value = getattr(value, "py_func", value)
+    if isinstance(value, FunctionType):
+        yield f"{value.__module__ if is_ours(value) else ''}.{value.__name__}".encode()
+        if value in seen or _is_native(value.__module__):
+            return
+        seen.add(value)
+        names = tuple(_names(value.__code__))
+        used = [value.__globals__[name] for name in names if name in value.__globals__]
+        used += [cell.cell_contents for cell in value.__closure__ or ()]
+        yield from _describe((value.__code__, value.__defaults__, *used), seen, names)
+    elif isinstance(value, CodeType):
+        yield value.co_code + value.co_linetable
+        place = (value.co_filename, value.co_firstlineno, value.co_names, value.co_varnames)
+        yield from _describe((place, value.co_consts), seen, names)
+    elif isinstance(value, ModuleType):
+        yield value.__name__.encode()
+        if not _is_native(value.__name__) and (value, names) not in seen:
+            seen.add((value, names))
+            yield from _describe(tuple(vars(value).get(name) for name in names), seen, names)
+    elif isinstance(value, tuple):
+        yield repr(getattr(value, "_fields", len(value))).encode()
+        for item in value:
+            yield from _describe(item, seen, names)
+    elif isinstance(value, np.ndarray):
+        yield f"{value.dtype}{value.shape}".encode() + value.tobytes()
+    elif isinstance(value, type):
+        members = getattr(value, "__members__", getattr(value, "_fields", ""))
+        yield f"{value.__qualname__}{members!r}".encode()
+    elif isinstance(value, frozenset):
+        yield repr(sorted(map(repr, value))).encode()
+    else:
+        yield repr(value).encode()
+
+
+@cache
+def _engine_digest() -> bytes:
+    """Covers what bytecode does not show: the layout of structs and records."""
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+
+
+class _Announcer(event.Listener):
+    def __init__(self, subject: str) -> None:
+        self.subject = subject
+
+    def on_start(self, _: Any) -> None:
+        if self.subject not in _announced:
+            _announced.add(self.subject)
+            log.warning("Compiling %s. This happens once.", self.subject)
+
+    def on_end(self, _: Any) -> None:
+        pass

@@ -1,0 +1,156 @@
+"""When a node stops: the rounds rule, written once for every protocol, and the oracle.
+
+A node moves to the next round once it has heard its own round, or a later one, from every neighbour.
+News thus travels at least a hop a round whatever the loss, and an *epoch* of diameter + 1 rounds
+reaches everyone. Extremes are final after one epoch. For averages, each epoch floods the highest and
+lowest estimate; every node ends it with the same pair, and all stop at its midpoint once it is narrow.
+"""
+
+import math
+
+from simulator.accuracy import FLOOR_SHARE
+from simulator.engine.events import stop_ticking, wake
+from simulator.engine.state import (
+    AGREED,
+    ALL_WITHIN,
+    FINISHED,
+    LINGERING,
+    NONE,
+    RUNNING,
+    STOPPED,
+    Array,
+    Phase,
+    World,
+)
+
+HIGH, LOW, LAST_HIGH, LAST_LOW, FLOOR = range(5)
+SPREAD_ROWS = 5
+MARGIN = 10.0  # agreement is tighter than the tolerance, since all may agree slightly off the truth
+EVERY_ROUND = 2**31 - 1
+LEAST_WEIGHT = 1e-290  # below it a ratio has lost digits to underflow
+
+
+def is_average(phase: Phase) -> bool:
+    return phase.values.shape[1] > phase.info[0].entries
+
+
+def estimate(phase: Phase, node: int, out: Array) -> None:
+    """The node's present estimate: row 0 of its state, for an average divided by the weight there."""
+    state, entries = phase.state[node, 0], phase.info[0].entries
+    divisor = 1.0
+    if is_average(phase):
+        divisor = state[entries] if state[entries] > LEAST_WEIGHT else math.nan
+    for k in range(entries):
+        out[k] = state[k] / divisor
+
+
+def finish(world: World, phase: Phase, node: int, stage: int) -> None:
+    """Hand `phase.values[node]` to the behaviour, unless it has it already, and move to `stage`."""
+    member = phase.members[node]
+    if member.stage == RUNNING:
+        wake(world, FINISHED, node, phase.info[0].slot)
+    member.stage = stage
+    if stage != LINGERING:
+        stop_ticking(world, phase, node)
+
+
+def finish_as_is(world: World, phase: Phase, node: int, stage: int) -> None:
+    estimate(phase, node, phase.values[node])
+    finish(world, phase, node, stage)
+
+
+def _epoch_length(world: World, node: int) -> int:
+    return world.diameter[world.nodes[node].group] + 1
+
+
+def begin_rounds(world: World, phase: Phase, node: int) -> None:
+    """The first epoch floods the inputs' extremes, which set the floor of the scale."""
+    member = phase.members[node]
+    member.round, member.epoch_end = 1, 1 + _epoch_length(world, node)
+    if world.nodes[node].degree == 0:
+        finish_as_is(world, phase, node, AGREED)
+    elif is_average(phase):
+        _begin_epoch(phase, node, -math.inf)
+
+
+def _begin_epoch(phase: Phase, node: int, high_if_unknown: float) -> None:
+    spread = phase.spread[node]
+    estimate(phase, node, spread[HIGH])
+    for k in range(phase.info[0].entries):
+        known = math.isfinite(spread[HIGH, k])
+        spread[LOW, k] = spread[HIGH, k] if known else math.inf
+        spread[HIGH, k] = spread[HIGH, k] if known else high_if_unknown
+
+
+def try_next_round(world: World, phase: Phase, node: int) -> None:
+    member, me = phase.members[node], world.nodes[node]
+    for heard in phase.hearing[me.first : me.first + me.degree]:
+        if heard.round < member.round:
+            return
+    member.round += 1
+    if member.stage == LINGERING:
+        finish(world, phase, node, STOPPED)
+    elif member.round == member.epoch_end:
+        if is_average(phase):
+            _end_epoch(world, phase, node)
+        else:
+            finish_as_is(world, phase, node, AGREED)
+    if member.stage == RUNNING and member.round > phase.info[0].last_round:
+        finish_as_is(world, phase, node, LINGERING)
+
+
+def _end_epoch(world: World, phase: Phase, node: int) -> None:
+    info, member, spread = phase.info[0], phase.members[node], phase.spread[node]
+    first = member.epoch_end == 1 + _epoch_length(world, node)
+    agreed = True
+    for k in range(info.entries):
+        high, low = spread[HIGH, k], spread[LOW, k]
+        spread[LAST_HIGH, k], spread[LAST_LOW, k] = high, low
+        if low == math.inf:  # no node has an estimate, and waiting will not bring one
+            phase.values[node, k] = math.nan
+            continue
+        if first:
+            spread[FLOOR, k] = FLOOR_SHARE * max(abs(high), abs(low))
+        scale = max(min(abs(high), abs(low)), spread[FLOOR, k])
+        agreed &= not first and high - low <= info.tolerance / MARGIN * scale
+        phase.values[node, k] = low + (high - low) / 2
+    if agreed:
+        finish(world, phase, node, AGREED)
+    else:
+        member.epoch_end += _epoch_length(world, node)
+        _begin_epoch(phase, node, math.inf)
+
+
+def header_rows(world: World, phase: Phase, node: int) -> int:
+    """Neighbours lag by one round at most, so the last epoch's pair travels only in an epoch's first."""
+    member = phase.members[node]
+    opening = member.round > 1 and member.round == member.epoch_end - _epoch_length(world, node)
+    return 4 if opening else 2
+
+
+def merge_header(world: World, phase: Phase, node: int, their_round: int, header: Array) -> None:
+    member, spread = phase.members[node], phase.spread[node]
+    if their_round < member.epoch_end - _epoch_length(world, node):
+        return
+    row = LAST_HIGH if their_round >= member.epoch_end else HIGH
+    high, low, their_high, their_low = spread[HIGH], spread[LOW], header[row], header[row + 1]
+    for k in range(phase.info[0].entries):
+        high[k] = their_high[k] if their_high[k] > high[k] else high[k]
+        low[k] = their_low[k] if their_low[k] < low[k] else low[k]
+
+
+def judge(world: World, phase: Phase, node: int) -> None:
+    """The oracle: keep count of the nodes that are outside the tolerance, and tell Python at zero."""
+    member, group = phase.members[node], world.nodes[node].group
+    if phase.outside[group] == NONE:
+        return
+    value, bounds = phase.values[node], phase.bounds[group]
+    estimate(phase, node, value)
+    outside = False
+    for k in range(phase.info[0].entries):
+        outside |= not (bounds[0, k] <= value[k] <= bounds[1, k] or math.isnan(bounds[0, k]))
+    phase.outside[group] += int(outside) - int(member.outside)
+    member.outside = outside
+    if phase.outside[group] == 0:
+        phase.outside[group] = NONE
+        wake(world, ALL_WITHIN, node, phase.info[0].slot)

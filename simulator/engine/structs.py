@@ -1,0 +1,119 @@
+"""Bundles of arrays that compiled code reaches through a single pointer.
+
+numba's own `structref` cannot be read without reference counting, which would cost more than the rest
+of an event. So a structref only owns the fields, and compiled code borrows them through its address.
+Interpreted, the bundle is the Python object itself.
+"""
+
+from functools import cache
+from typing import Any, ClassVar, get_args
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, imputils
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.experimental import structref
+from numba.extending import NativeValue, lower_getattr_generic, models, register_model, unbox
+
+from simulator.engine import compiler
+
+_FIELDS: dict[str, dict[str, Any]] = {}
+
+
+class Pointer(types.Type):
+    """The numba type of the `Struct` subclass with this name."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return _FIELDS[self.name]
+
+
+class Struct:
+    """Declare each field as `Annotated[python type, numba type]`; call `seal` after replacing one."""
+
+    _fields: ClassVar[dict[str, Any]]
+    handle: Any  # what the loop's functions take in place of this object
+
+    def __init_subclass__(cls) -> None:
+        cls._fields = {name: get_args(hint)[1] for name, hint in cls.__annotations__.items()}
+        _FIELDS[cls.__name__] = cls._fields
+
+    def __post_init__(self) -> None:
+        self.seal()
+
+    def seal(self) -> None:
+        if numba.config.DISABLE_JIT:
+            self.handle = self
+        else:
+            self._owner = _packer(type(self).__name__)(tuple(getattr(self, name) for name in self._fields))
+            self.handle = self._owner._meminfo.data
+
+
+class _Owner:
+    """Compiled, `_Owner(fields)` makes the structref that keeps a struct's fields alive."""
+
+    def __init__(self, fields: tuple[Any, ...]) -> None: ...
+
+
+@structref.register
+class _OwnerType(types.StructRef):
+    pass
+
+
+structref.define_constructor(_Owner, _OwnerType, ["fields"])
+structref.define_boxing(_OwnerType, structref.StructRefProxy)
+register_model(Pointer)(models.OpaqueModel)
+
+
+def _pack(fields: tuple[Any, ...]) -> _Owner:
+    return _Owner(fields)
+
+
+def _layout(name: str) -> Any:
+    return types.Tuple(list(_FIELDS[name].values()))
+
+
+@cache
+def _packer(name: str) -> Any:
+    signature = _OwnerType([("fields", _layout(name))])(_layout(name))
+    return compiler.build(_pack, signature, "the engine", allocates=True).call
+
+
+@unbox(Pointer)
+def _unbox(_: Pointer, address: Any, unboxer: Any) -> NativeValue:
+    return NativeValue(unboxer.pyapi.long_as_voidptr(address))
+
+
+@infer_getattr
+class _FieldTypes(AttributeTemplate):
+    key = Pointer
+
+    def generic_resolve(self, pointer: Pointer, name: str) -> Any:
+        return pointer.fields.get(name)
+
+
+@lower_getattr_generic(Pointer)
+def _read_field(context: Any, builder: Any, pointer: Pointer, address: Any, name: str) -> Any:
+    fields = builder.bitcast(address, context.get_data_type(_layout(pointer.name)).as_pointer())
+    field = cgutils.gep_inbounds(builder, fields, 0, list(pointer.fields).index(name))
+    kind = pointer.fields[name]
+    data = _load_constant(builder, field, context.get_data_type(kind))
+    value = context.data_model_manager[kind].from_data(builder, data)
+    return imputils.impl_ret_borrowed(context, builder, kind, value)
+
+
+def _load_constant(builder: Any, address: Any, kind: Any) -> Any:
+    """Fields change only between calls. Saying so lets LLVM keep them in registers across stores."""
+    if not isinstance(kind, ir.Aggregate):
+        word = builder.load(address)
+        word.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return word
+    value = kind(ir.Undefined)
+    for index, part in enumerate(kind.elements):
+        loaded = _load_constant(builder, cgutils.gep_inbounds(builder, address, 0, index), part)
+        value = builder.insert_value(value, loaded, index)
+    return value

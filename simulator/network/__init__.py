@@ -1,0 +1,1 @@
+"""Networks: where the nodes are, and who can hear whom."""

@@ -1,0 +1,57 @@
+"""Random geometric networks."""
+
+import math
+
+import numpy as np
+from pydantic import Field
+from scipy.spatial import cKDTree
+
+from simulator.errors import BadKey
+from simulator.network.layout import Indices, Layout, Sized, check_links
+from simulator.network.network import label_groups
+from simulator.protocol import Floats
+
+PATIENCE = 30  # redraws in a row that may fail to shrink the stragglers by a tenth
+
+
+class Geometric(Sized):
+    """Nodes uniform in a square, linked within `range`. The square is sized to give the mean `degree`."""
+
+    degree: float = Field(
+        12.0, gt=0, description="Mean number of neighbours; at most `size` - 1 are possible."
+    )
+    range: float = Field(50.0, gt=0, description="Radio range in metres. It only scales the positions.")
+    connected: bool = Field(
+        True, description="Redraw the nodes outside the largest group until there are none."
+    )
+
+    def lay_out(self, rng: np.random.Generator) -> Layout:
+        count = round(self.size * min(self.degree, self.size - 1) / 2)
+        check_links(2 * count, "degree")
+        points = rng.random((self.size, 2))
+        fewest, stalled = math.inf, 0
+        while stalled < PATIENCE + 20_000 // self.size:
+            pairs, radius = _closest_pairs(points, count)
+            strays = np.flatnonzero(label_groups(self.size, pairs[:, 0], pairs[:, 1]))
+            if not (self.connected and len(strays)):
+                return Layout.two_way(self.size, pairs, positions=points * (self.range / radius))
+            if count < self.size - 1:
+                break
+            fewest, stalled = (len(strays), 0) if len(strays) < 0.9 * fewest else (fewest, stalled + 1)
+            points[strays] = rng.random((len(strays), 2))
+        problem = f"{self.degree:g} is too low to connect {self.size} nodes"
+        raise BadKey("degree", f"{problem}. Raise it, or set `connected: false`.")
+
+
+def _closest_pairs(points: Floats, count: int) -> tuple[Indices, float]:
+    """The `count` closest pairs, and a radius that takes in exactly those."""
+    tree = cKDTree(points)
+    radius = 1.03 * math.sqrt(2 * (count + 1) / math.pi) / len(points)
+    while len(pairs := tree.query_pairs(radius, output_type="ndarray")) <= count and radius < 1.5:
+        radius *= 1.2
+    if len(pairs) == count:
+        return pairs, radius
+    distance = np.hypot(*(points[pairs[:, 0]] - points[pairs[:, 1]]).T)
+    ranked = np.partition(distance, count)
+    radius = (ranked[:count].max(initial=0.0) + ranked[count]) / 2
+    return pairs[distance < radius], radius

@@ -1,0 +1,85 @@
+"""Networks from tables of positions or of links."""
+
+from collections.abc import Callable
+from typing import NoReturn
+
+import numpy as np
+from pydantic import Field
+from scipy.spatial import cKDTree
+
+from simulator.network.layout import Indices, Layout, Topology, check_links
+from simulator.protocol import Floats
+from simulator.scenario.settings import Column
+from simulator.tables import TableFile, read_table
+
+
+class Positions(TableFile, Topology):
+    """Nodes at the positions in a table, linked within `range`."""
+
+    id: Column | None = Field(None, description="The node ids. Default: a column `id`, else numbers from 0.")
+    x: Column = Field("x", description="First coordinate, in metres.")
+    y: Column = Field("y", description="Second coordinate.")
+    z: Column | None = Field(None, description="Height. Default: a column `z`, if there is one.")
+    range: float = Field(gt=0, description="Nodes at most this far apart are linked.")
+
+    def lay_out(self, rng: np.random.Generator) -> Layout:
+        table = read_table(self, {"id": self.id}, {"x": self.x, "y": self.y, "z": self.z})
+        axes = [axis for axis in "xyz" if axis in table.columns]
+        points = np.column_stack([table.numbers(axis) for axis in axes])
+        for row, axis in np.argwhere(np.isnan(points)).tolist():
+            table.fail(axes[axis], row, "the coordinate is missing. Fill it in, or remove the row.")
+        tree = cKDTree(points)
+        # Rounding must not cut a link of exactly the range, as between 0.1 and 0.4 with a range of 0.3.
+        reach = self.range + 8 * np.spacing(np.abs(points).max() + self.range)
+        check_links(tree.count_neighbors(tree, reach) - len(points), "range")
+        ids = table.ids("id", unique=True) if "id" in table.columns else None
+        return Layout.two_way(len(points), tree.query_pairs(reach, output_type="ndarray"), ids, points)
+
+
+class Links(TableFile, Topology):
+    """A table with one row for each link. Its ids are the nodes."""
+
+    source: Column | None = Field(None, description="The sender. Default: a column `source`, else the first.")
+    target: Column | None = Field(
+        None, description="The receiver. Default: a column `target`, else the second."
+    )
+    quality: Column | None = Field(
+        None, description="Share of frames delivered, from 0 to 1. Default: a column `quality`, else 1."
+    )
+    directed: bool = Field(False, description="Whether a row stands for one direction only.")
+
+    def lay_out(self, rng: np.random.Generator) -> Layout:
+        ends = {"source": self.source, "target": self.target}
+        table = read_table(self, ends, {"quality": self.quality}, fallback={"source": 1, "target": 2})
+        index: dict[str, int] = {}
+        names = zip(table.ids("source"), table.ids("target"), strict=True)
+        pairs = np.array([index.setdefault(name, len(index)) for pair in names for name in pair]).reshape(
+            -1, 2
+        )
+        quality = table.numbers("quality") if "quality" in table.columns else np.ones(len(pairs))
+        table.notice(np.flatnonzero(np.isnan(quality)).tolist(), "no link quality, so the row is skipped")
+        return from_rows(
+            list(index), pairs, quality, self.directed, lambda *fault: table.fail("quality", *fault)
+        )
+
+
+def from_rows(
+    ids: list[str], pairs: Indices, quality: Floats, directed: bool, fail: Callable[[int, str], NoReturn]
+) -> Layout:
+    """Links from rows that may repeat, join a node to itself, or have no quality."""
+    for row in np.flatnonzero((quality < 0) | (quality > 1)).tolist():
+        fail(
+            row, f"a link's quality lies between 0 and 1 (found {quality[row]:g}). Divide percentages by 100."
+        )
+    rows = np.flatnonzero((pairs[:, 0] != pairs[:, 1]) & ~np.isnan(quality))
+    ends = pairs[rows] if directed else np.sort(pairs[rows])
+    _, first, same = np.unique(ends[:, 0] * len(ids) + ends[:, 1], return_index=True, return_inverse=True)
+    for row in rows[quality[rows] != quality[rows[first[same]]]].tolist():
+        one, other = (ids[node] for node in pairs[row])
+        hint = "Keep one." if directed else "Keep one, or mark the links as directed."
+        fail(row, f"the link from {one} to {other} is given twice, with different qualities. {hint}")
+    rows = rows[first][quality[rows[first]] > 0]
+    (source, target), quality = pairs[rows].T, quality[rows]
+    if not directed:
+        source, target, quality = np.r_[source, target], np.r_[target, source], np.tile(quality, 2)
+    return Layout(len(ids), source, target, quality, ids)

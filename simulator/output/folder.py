@@ -1,0 +1,150 @@
+"""Puts finished results in place without harming anything else.
+
+Files are written to a hidden folder and moved in at the end. meta.json lists them with their hashes,
+so a later run knows which are its to replace: those of the same scenario that nobody has edited.
+"""
+
+import json
+import shutil
+import signal
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from simulator.errors import InputError, MotesimError, listed
+from simulator.output.provenance import file_hash
+from simulator.scenario.model import Loaded
+
+META, TRACE = "meta.json", "trace.parquet"
+TABLES = ("nodes", "links", "history", "reports", "log")
+PLOTS = ("network.png", "error.png")
+
+
+@dataclass
+class Destination:
+    path: Path
+    overwrite: bool = False  # other results may be replaced; a file that no run wrote never is
+    numbered: bool = False  # if `path` is taken, move on to path-2, path-3, ...
+
+    @contextmanager
+    def staging(self, fingerprint: str, loaded: Loaded, trace: bool, plots: bool) -> Iterator[Path]:
+        """Refuses before the run, if it can, so that no work is lost."""
+        plugins = {path.name: code for path, code in loaded.sources.plugins.items()}
+        names = [META, "scenario.yaml", "summary.json", *(f"{name}.csv" for name in TABLES)]
+        names += [*PLOTS * plots, *[TRACE] * trace, *plugins]
+        self._plugins = plugins
+        try:
+            folder = self._choose(fingerprint, names)
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            hidden = Path(
+                tempfile.mkdtemp(prefix=".partial-", dir=folder if folder.is_dir() else folder.parent)
+            )
+        except OSError as error:
+            raise InputError(
+                f"cannot write to {self.path}: {error.strerror}. Choose another --out."
+            ) from None
+        try:
+            (hidden / "new").mkdir()  # unlike its parent, with the usual permissions
+            yield hidden / "new"
+        except OSError as error:
+            raise MotesimError(f"cannot write the results to {folder}: {error}") from error
+        finally:
+            with _uninterrupted():
+                shutil.rmtree(hidden, ignore_errors=True)
+
+    def commit(self, staging: Path, meta: dict[str, Any]) -> Path:
+        written = {path.name: file_hash(path) for path in sorted(staging.iterdir())}
+        try:
+            folder = self._choose(meta["fingerprint"], [META, *written])
+        except InputError:  # another run took the folder meanwhile; keep both
+            self.numbered = True
+            folder = self._choose(meta["fingerprint"], [META, *written])
+        old = _read_meta(folder)
+        left = {name: digest for name, digest in old.get("files", {}).items() if name not in written}
+        left = {name: digest for name, digest in left.items() if _has_hash(folder / name, digest)}
+        same = old.get("fingerprint") == meta["fingerprint"]
+        borrowed = {name for name in self._plugins if (folder / name).exists()} - set(old.get("files", {}))
+        files = {
+            name: digest
+            for name, digest in ((left if same else {}) | written).items()
+            if name not in borrowed
+        }
+        (staging / META).write_text(json.dumps(meta | {"files": files}, indent=2) + "\n", "utf-8")
+        with _uninterrupted():
+            if not folder.exists():
+                return staging.rename(folder)
+            for name in () if same else left:
+                (folder / name).unlink()
+            for name in [*written.keys() - borrowed, META]:
+                (staging / name).replace(folder / name)
+        return folder
+
+    def _choose(self, fingerprint: str, names: Iterable[str]) -> Path:
+        for number in count(1):
+            folder = (
+                self.path if number == 1 else self.path.absolute().with_name(f"{self.path.name}-{number}")
+            )
+            if not (obstacle := self._obstacle(folder, fingerprint, names)):
+                break
+            if not self.numbered:
+                raise InputError(f"{folder} {obstacle}")
+        return folder
+
+    def _obstacle(self, folder: Path, fingerprint: str, names: Iterable[str]) -> str | None:
+        if folder.exists() and not folder.is_dir():
+            return "is a file. Choose another --out."
+        old = _read_meta(folder)
+        if old and old["fingerprint"] != fingerprint and not self.overwrite:
+            return "holds the results of another scenario. Choose another --out, or add --overwrite."
+        theirs = [
+            name for name in names if (folder / name).exists() and not self._may_replace(folder / name, old)
+        ]
+        if theirs:
+            return (
+                f"holds {listed(theirs)}, which no run wrote as it stands. Move it, or choose another --out."
+            )
+        return None
+
+    def _may_replace(self, path: Path, old: dict[str, Any]) -> bool:
+        if path.name == META:
+            return bool(old)
+        if path.name in self._plugins and path.is_file() and path.read_bytes() == self._plugins[path.name]:
+            return True
+        return _has_hash(path, old.get("files", {}).get(path.name))
+
+
+def _has_hash(path: Path, digest: str | None) -> bool:
+    return digest is not None and path.is_file() and file_hash(path) == digest
+
+
+def _read_meta(folder: Path) -> dict[str, Any]:
+    """Empty unless the folder has a meta.json of ours."""
+    try:
+        meta = json.loads((folder / META).read_bytes())
+        files = {name: digest for name, digest in meta["files"].items() if Path(name).name == name}
+        return {"fingerprint": meta["fingerprint"], "files": files}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return {}
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Hold back Ctrl-C and termination until the block is over."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    caught: list[int] = []
+    held = (signal.SIGINT, signal.SIGTERM)
+    before = [signal.signal(number, lambda number, _: caught.append(number)) for number in held]
+    try:
+        yield
+    finally:
+        for number, handler in zip(held, before, strict=True):
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])

@@ -1,0 +1,127 @@
+"""The map of the network, and the error against time and messages."""
+
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+from scipy.sparse.csgraph import dijkstra
+
+from simulator.network.network import Network
+from simulator.output.folder import PLOTS
+from simulator.protocol import Floats
+from simulator.results import Results
+from simulator.scenario.model import Loaded
+
+MOST_LINKS = 30_000
+MOST_LABELS = 60
+MOST_SPRINGS = 400
+MOST_PHASES = 6  # with a colour of their own
+EXACT = 1e-16  # where a logarithmic axis shows zero
+_STYLE: Any = {
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "savefig.dpi": 130,
+}
+
+
+def draw_plots(folder: Path, loaded: Loaded, results: Results) -> None:
+    with rc_context(_STYLE):
+        figures = _map(results), _errors(results, loaded.scenario.consensus.tolerance)
+        for name, figure in zip(PLOTS, figures, strict=True):
+            figure.savefig(folder / name)
+
+
+def _map(results: Results) -> Figure:
+    network = results._network
+    points = _arrange(network) if network.positions is None else network.positions[network.row, :2]
+    figure = Figure((7.5, 6), layout="constrained")
+    axes = figure.subplots()
+    pairs = np.flatnonzero(network.mutual & (network.source < network.target))
+    title = f"{network.size:,} nodes, {len(pairs):,} two-way links"
+    if len(pairs) <= MOST_LINKS:
+        ends = np.stack([points[network.source[pairs]], points[network.target[pairs]]], axis=1)
+        width = np.minimum(network.quality[pairs], network.quality[network.back[pairs]])
+        axes.add_collection(
+            LineCollection(list(ends), colors="0.7", linewidths=width * min(1.2, 30 / network.size**0.5))
+        )
+    else:
+        title += " (too many to draw)"
+    area = float(np.clip(12_000 / network.size, 0.5, 190))
+    sent, main = results.nodes["sent"][network.row], network.group == 0
+    dots = axes.scatter(*points[main].T, s=area, c=sent[main], cmap="summer_r", linewidths=0, zorder=2)
+    figure.colorbar(dots, label="frames sent", shrink=0.7)
+    if not main.all():
+        style: Any = {"s": max(area, 8), "c": "lightsalmon", "marker": "s", "linewidths": 0, "zorder": 2}
+        axes.scatter(*points[~main].T, label="outside the largest group", **style)
+        figure.legend(loc="outside lower center", frameon=False)
+    if network.size <= MOST_LABELS:
+        for point, name in zip(points, results.nodes["id"][network.row], strict=True):
+            label = name if len(name) <= 16 else f"…{name[-15:]}"
+            axes.text(*point, label, ha="center", va="center", fontsize=7, zorder=3)
+    axes.set_title(title)
+    axes.set_aspect("equal", adjustable="datalim")
+    if network.positions is None:
+        axes.set_axis_off()
+    else:
+        axes.set(xlabel="x", ylabel="y")
+    return figure
+
+
+def _arrange(network: Network) -> Floats:
+    """Places for nodes that have none: the largest group by its hop counts, the others in rows below."""
+    size = int(network.group_sizes[0])
+    adjacency = network.adjacency()[:size, :size]
+    if size <= MOST_SPRINGS:
+        places = nx.kamada_kawai_layout(nx.from_scipy_sparse_array(adjacency))
+        main = np.array([places[node] for node in range(size)])
+    else:
+        squares = dijkstra(adjacency, indices=np.linspace(0, size - 1, 10, dtype=int)).T ** 2
+        squares -= squares.mean(axis=0)
+        squares -= squares.mean(axis=1, keepdims=True)
+        main = np.linalg.svd(squares, full_matrices=False)[0][:, :2]
+        main /= np.abs(main).max()
+    across = max(12, int(2 * (network.size - size) ** 0.5))
+    row, column = np.divmod(np.arange(network.size - size), across)
+    return np.r_[main, np.column_stack([2 * column / across - 1, main[:, 1].min() - 0.2 - 2 * row / across])]
+
+
+def _errors(results: Results, tolerance: float) -> Figure:
+    history = results.history
+    figure = Figure((10, 4.2), layout="constrained")
+    panels = figure.subplots(1, 2, sharey=True)
+    known = np.isfinite(history["error_rms"])
+    phase = np.nan_to_num(history["phase"], nan=-1)
+    numbers = np.unique(phase[known])
+    series = {"": known}
+    if 1 < len(numbers) <= MOST_PHASES:
+        series = {f"phase {n:g}, " if n >= 0 else "reported, ": known & (phase == n) for n in numbers}
+    for axes, column, label in zip(
+        panels, ("time", "transmissions"), ("time (s)", "frames sent"), strict=True
+    ):
+        for colour, (name, rows) in enumerate(series.items()):
+            for error, words, dashes in (
+                ("error_max", "worst node", "-"),
+                ("error_rms", "root mean square", "--"),
+            ):
+                values = np.maximum(history[error][rows], EXACT)
+                marker = "o" if len(values) == 1 else ""
+                axes.plot(history[column][rows], values, f"C{colour}{marker}{dashes}", label=name + words)
+        if (numbers >= 0).any():
+            axes.axhline(tolerance, color="0.4", linestyle=":", label="tolerance")
+        axes.set(xlabel=label, yscale="log")
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.grid(color="0.92")
+    if known.any():
+        zero = (history["error_rms"][known] < EXACT).any()
+        panels[0].set_ylabel("relative error" + f" (0 is drawn at {EXACT:g})" * int(zero))
+        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
+    else:
+        panels[0].text(0.5, 0.5, "no estimate to compare", ha="center", transform=panels[0].transAxes)
+    figure.suptitle(f"Status: {results.status}")
+    return figure

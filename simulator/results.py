@@ -1,0 +1,135 @@
+"""A run's results as objects. Each table maps column names to arrays, as `pandas.DataFrame` takes them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simulator.engine import state
+from simulator.engine.state import Array
+from simulator.errors import PluginError
+from simulator.history import Sample
+from simulator.network.network import Network
+from simulator.scoring import Verdict
+from simulator.sensor.reports import Reports
+from simulator.simulation import Simulation
+
+FORMAT_VERSION = 1
+Table = dict[str, Array]
+
+
+@dataclass(repr=False)
+class Results:
+    summary: dict[str, Any]
+    nodes: Table
+    history: Table
+    log: Table
+    _network: Network
+    _reports: Reports
+    _counts: Table
+    meta: dict[str, Any] = field(default_factory=dict)
+    folder: Path | None = None
+
+    def __repr__(self) -> str:
+        return f"Results({self.summary})"
+
+    @property
+    def status(self) -> str:
+        return self.summary["status"]
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        return self.summary["metrics"]
+
+    def reported(self, name: str) -> Array:
+        """Each node's latest report of `name`, with vectors and matrices kept whole."""
+        return self._reports.final(name, self._network.node_at.tolist())
+
+    @cached_property
+    def reports(self) -> Table:
+        reports = self._reports.all
+        table = {"time": np.array([report.time for report in reports])}
+        table["id"] = self.nodes["id"][self._network.row[[report.node for report in reports]]]
+        for name in self._reports.latest:
+            _add(table, name, self._reports.stack(name, [report.values.get(name) for report in reports]))
+        return table
+
+    @cached_property
+    def links(self) -> Table:
+        network = self._network
+        source, target = network.row[network.source], network.row[network.target]
+        shown = np.flatnonzero((network.quality > 0) | (self._counts["sent"] > 0))
+        shown = shown[np.argsort(source[shown] * network.size + target[shown])]
+        ends = {"source": self.nodes["id"][source[shown]], "target": self.nodes["id"][target[shown]]}
+        columns = {"quality": network.quality, "neighbours": network.mutual, **self._counts}
+        return ends | {name: column[shown] for name, column in columns.items()}
+
+
+def collect(simulation: Simulation, verdict: Verdict) -> Results:
+    network, reports, counts = simulation.network, simulation.reports, simulation.kernel.link_counts()
+    order, ids = network.node_at, np.array(network.ids, object)
+    nodes = {"id": ids, "group": network.group[order]}
+    _add(nodes, "estimate", reports.final("estimate", order.tolist()))
+    nodes["finished_at"] = simulation.finished_at[order]
+    nodes["sent"] = simulation.kernel.world.nodes["sent"][order]
+    nodes["received"] = np.bincount(network.target, counts["received"], network.size).astype(np.int64)[order]
+    for name in [name for name in reports.latest if name != "estimate"]:
+        _add(nodes, name, reports.final(name, order.tolist()))
+    history = dict(zip(Sample._fields, map(np.array, zip(*verdict.history, strict=True)), strict=True))
+    lines = simulation.log
+    log = {
+        "time": np.array([time for time, _, _ in lines]),
+        "id": ids[network.row[[node for _, node, _ in lines]]],
+        "text": np.array([text for _, _, text in lines], object),
+    }
+    return Results(_summary(simulation, verdict, counts), nodes, history, log, network, reports, counts)
+
+
+def _add(table: Table, name: str, values: Array) -> None:
+    """A vector or matrix gets a column for each entry: name_0, name_1, or name_0_0 and so on."""
+    for entry in np.ndindex(values.shape[1:]):
+        column = "_".join([name, *map(str, entry)])
+        if column in table:
+            raise PluginError(f"two reports would share the column {column}. Rename one.")
+        table[column] = values[:, *entry]
+
+
+def _summary(simulation: Simulation, verdict: Verdict, counts: Table) -> dict[str, Any]:
+    network, status = simulation.network, simulation.kernel.status
+    given: dict[str, Any] = {"neighbours": "each node's own list"}
+    if state.BY_ROUNDS in simulation.phases.stops:
+        given["diameter_bound"] = network.diameter if len(network.diameter) > 1 else network.diameter[0]
+    if state.BY_ORACLE in simulation.phases.stops:
+        given["oracle"] = "the moment all nodes are within the tolerance"
+    summary = {
+        "format_version": FORMAT_VERSION,
+        "status": verdict.status,
+        "nodes": network.size,
+        "groups": network.group_sizes,
+        "mean_degree": network.degree.mean(),
+        "sim_time": simulation.clock.now,
+        "transmissions": status.transmissions,
+        "receptions": counts["received"].sum(),
+        "drops": {cause: counts[cause].sum() for cause in state.CAUSES},
+        "in_flight": counts["in_flight"].sum(),
+        "bytes": status.bytes,
+        "given": given | dict(simulation.setup.given),
+        "metrics": verdict.metrics,
+    }
+    return _as_json(summary)
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_as_json(item) for item in (value if isinstance(value, list | tuple) else sorted(value))]
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else type(value).__name__

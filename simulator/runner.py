@@ -1,0 +1,150 @@
+"""From a scenario to its results: the steps of `simulator.run` and of the command line."""
+
+import gc
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simulator.behaviour import Deployment, Setup
+from simulator.errors import InputError, MotesimError, blame, listed
+from simulator.network.network import Network
+from simulator.output.folder import Destination
+from simulator.output.provenance import provenance
+from simulator.results import Results, collect
+from simulator.scenario.model import Loaded, load
+from simulator.scoring import judge
+from simulator.simulation import Simulation
+from simulator.streams import Streams
+
+log = logging.getLogger("motesim")
+
+
+def run(
+    scenario: str | PathLike[str] | Mapping[str, Any],
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    seed: int | None = None,
+    run: int | None = None,
+    out: str | PathLike[str] | None = None,
+    trace: bool = False,
+    plots: bool = True,
+    overwrite: bool = False,
+) -> Results:
+    """Run a scenario file or mapping. `overrides` maps dotted keys to values. Files go to `out`, if given."""
+    numbers = {key: value for key, value in (("seed", seed), ("run", run)) if value is not None}
+    loaded = load(scenario, {**(overrides or {}), **numbers})
+    if trace and out is None:
+        raise InputError("a trace is streamed to a file, so trace=True needs out=FOLDER")
+    return execute(loaded, None if out is None else Destination(Path(out), overwrite), trace, plots)
+
+
+def prepare(loaded: Loaded) -> tuple[Network, Setup]:
+    """Build the network and the readings, which finds the faults that lie in data files."""
+    scenario = loaded.scenario
+    streams = Streams(scenario.seed, scenario.run)
+    with loaded.within("network"), _users_code("while laying out the network", scenario.network.lay_out):
+        layout = scenario.network.lay_out(streams.generator("topology"))
+    network = Network(layout, scenario.network.min_quality, scenario.network.keep == "largest")
+    with loaded.within("nodes"), _users_code("while generating readings", scenario.nodes.generate):
+        setup = scenario.nodes.generate(Deployment(network, streams.generator("data")))
+        if not isinstance(setup, Setup):
+            raise TypeError(f"generate must return a Setup, not {type(setup).__name__}")
+        if setup.readings is not None and len(setup.readings) != network.size:
+            raise ValueError(f"generate made {len(setup.readings)} readings for {network.size} nodes")
+    return network, setup
+
+
+def execute(
+    loaded: Loaded,
+    destination: Destination | None,
+    trace: bool = False,
+    plots: bool = True,
+    show_progress: Callable[[Simulation], None] = lambda _: None,
+) -> Results:
+    watch = _Stopwatch()
+    with ExitStack() as stack:
+        with watch.timing("setup"), _collector_paused():
+            network, setup = prepare(loaded)
+            write_trace = None
+            if destination:
+                meta = provenance(loaded)
+                staging = stack.enter_context(destination.staging(meta["fingerprint"], loaded, trace, plots))
+            if trace:
+                from simulator.output.trace import trace_writer
+
+                write_trace = stack.enter_context(tracing := ExitStack()).enter_context(
+                    trace_writer(staging, network)
+                )
+            simulation = Simulation(loaded.scenario, network, setup, write_trace)
+            simulation.begin()
+        with watch.timing("run"):
+            simulation.run(show_progress)
+        with watch.timing("score"), _collector_paused():
+            simulation.end()
+            results = collect(simulation, judge(simulation))
+        _explain(simulation, results)
+        results.meta = dict(watch.times)
+        if destination:
+            from simulator.output.files import write_files
+
+            with watch.timing("write"):
+                if trace:
+                    tracing.close()
+                write_files(staging, loaded, results, plots)
+            results.meta = meta | watch.times
+            results.folder = destination.commit(staging, results.meta)
+    return results
+
+
+def _explain(simulation: Simulation, results: Results) -> None:
+    """Say why a run may not be what its author hoped for."""
+    network, scenario = simulation.network, simulation.scenario
+    if scenario.radio.delivery() < 1 or (network.quality[network.mutual] < 1).any():
+        for name, protocol in simulation.phases.protocols.items():
+            if not protocol.survives_loss:
+                log.warning("%s assumes that no frame is lost, so here its result is biased.", name)
+    if results.status == "time_limit" and scenario.time_limit == "auto":
+        log.warning("The automatic time limit ended the run. If it was meant to last, set time_limit.")
+    elif results.status != "time_limit" and simulation.alive:
+        waiting = listed(results.nodes["id"][np.isnan(results.nodes["finished_at"])])
+        log.warning("The network fell silent while these nodes were still waiting: %s", waiting)
+
+
+@contextmanager
+def _users_code(context: str, method: Any) -> Iterator[None]:
+    try:
+        yield
+    except (MotesimError, MemoryError):
+        raise
+    except Exception as error:
+        raise blame(error, context, method.__code__) from error
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """These stages make many objects and no garbage, and the collector would nearly double their time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+class _Stopwatch:
+    def __init__(self) -> None:
+        self.times: dict[str, dict[str, float]] = {"wall_seconds": {}, "cpu_seconds": {}}
+
+    @contextmanager
+    def timing(self, stage: str) -> Iterator[None]:
+        wall, cpu = time.perf_counter(), time.process_time()
+        yield
+        self.times["wall_seconds"][stage] = time.perf_counter() - wall
+        self.times["cpu_seconds"][stage] = time.process_time() - cpu

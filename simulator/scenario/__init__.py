@@ -1,0 +1,1 @@
+"""Scenario files: reading, validation, and the choice of plug-ins."""

@@ -1,0 +1,191 @@
+"""The one model of a scenario, behind validation, overrides, the schema and the key reference."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+import yaml
+from pydantic import (
+    Field,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+from pydantic_core import core_schema
+
+from simulator.behaviour import Behaviour
+from simulator.errors import BadKey, InputError
+from simulator.network.layout import Topology
+from simulator.protocol import Protocol
+from simulator.radios.base import Radio
+from simulator.scenario.document import FLOAT, Document, KeyPath
+from simulator.scenario.registry import choose, installed
+from simulator.scenario.settings import Component, Settings, Sources, duration_or
+
+_AUTO = duration_or("auto")
+_STOP = duration_or("rounds", "oracle", "never")
+
+
+@dataclass(frozen=True)
+class Kinds:
+    """Annotates a key whose block is validated by the class that its `kind` names."""
+
+    family: str
+    base: type[Component]
+    default: str | None = None
+    computes: str | None = None
+
+    def classes(self) -> dict[str, type[Component]]:
+        loaded = {name: entry.load() for name, entry in sorted(installed(self.family).items())}
+        return {
+            name: kind for name, kind in loaded.items() if getattr(kind, "computes", None) == self.computes
+        }
+
+    def _validate(self, block: Any, info: ValidationInfo) -> Any:
+        chosen = choose(self.family, self.base, {} if block is None else block, info.context, self.default)  # type: ignore[arg-type]
+        if self.computes and chosen.computes != self.computes:
+            choices = ", ".join(self.classes())
+            raise BadKey("kind", f"{chosen.kind} does not compute {self.computes}. Choose from: {choices}.")
+        return chosen
+
+    def __get_pydantic_core_schema__(self, _: Any, handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:
+        dump = core_schema.plain_serializer_function_ser_schema(lambda block: block.model_dump(mode="json"))
+        return core_schema.with_info_plain_validator_function(self._validate, serialization=dump)
+
+    def __get_pydantic_json_schema__(self, _: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        own_file = {"type": "string", "pattern": r"\.py:\w+$"}
+        forms = [own_file, {"type": "object", "properties": {"kind": own_file}, "required": ["kind"]}]
+        for name, kind in self.classes().items():
+            kind.model_rebuild()
+            keys = dict(handler.resolve_ref_schema(handler(kind.__pydantic_core_schema__)))
+            required = keys.get("required", [])
+            keys["properties"] = keys["properties"] | {"kind": {"const": name}}
+            keys["required"] = required + ["kind"] * (name != self.default)
+            forms += [keys] if required else [keys, {"const": name}]
+        return {"anyOf": forms}
+
+
+def _chosen(default: str, description: str) -> Any:
+    return Field(default, validate_default=True, description=description)
+
+
+class Consensus(Settings):
+    average: Annotated[Protocol, Kinds("protocols", Protocol, "flow-updating", "average")] = _chosen(
+        "flow-updating", "The protocol behind `sensor.average`."
+    )
+    extremes: Annotated[Protocol, Kinds("protocols", Protocol, "flood", "extremes")] = _chosen(
+        "flood", "The protocol behind `sensor.maximum` and `sensor.minimum`."
+    )
+    tolerance: float = Field(1e-6, ge=1e-12, lt=1, description="Relative error that counts as converged.")
+    stop: Annotated[Literal["rounds", "oracle", "never"] | float, _STOP[0], _STOP[1]] = Field(
+        "rounds",
+        description="What ends a phase: the nodes' own rounds rule, an oracle that sees when all are within "
+        "the tolerance, a fixed duration, or nothing but `time_limit`.",
+    )
+    period: Annotated[Literal["auto"] | float, _AUTO[0], _AUTO[1]] = Field(
+        "auto", description="Mean time between a node's ticks; `auto` is 1 s."
+    )
+
+    @property
+    def period_seconds(self) -> float:
+        return 1.0 if self.period == "auto" else self.period
+
+
+class Scenario(Settings):
+    """A motesim scenario."""
+
+    seed: int = Field(1, ge=0, description="With `run`, fixes every random draw.")
+    run: int = Field(0, ge=0, description="Number of the replication.")
+    time_limit: Annotated[Literal["auto"] | float, _AUTO[0], _AUTO[1]] = Field(
+        "auto", description="Simulated time at which the run is cut off; `auto` grows with the network."
+    )
+    network: Annotated[Topology, Kinds("networks", Topology)] = Field(description="Who can hear whom.")
+    radio: Annotated[Radio, Kinds("radios", Radio, "lossy")] = _chosen("lossy", "What happens to frames.")
+    consensus: Consensus = Field({}, validate_default=True, description="How nodes agree.")  # type: ignore[assignment]
+    nodes: Annotated[Behaviour, Kinds("behaviours", Behaviour)] = Field(description="What each sensor does.")
+
+    @model_validator(mode="after")
+    def _ends(self) -> Self:
+        if self.consensus.stop == "never" and self.time_limit == "auto":
+            raise BadKey("consensus.stop", "with `never`, only the time limit ends the run. Set time_limit.")
+        return self
+
+
+class Loaded(NamedTuple):
+    """A valid scenario, and where it came from."""
+
+    scenario: Scenario
+    name: str
+    sources: Sources
+    document: Document
+
+    def as_yaml(self) -> str:
+        return yaml.dump(
+            self.scenario.model_dump(mode="json"), Dumper=_Dumper, sort_keys=False, allow_unicode=True
+        )
+
+    @contextmanager
+    def within(self, block: str) -> Iterator[None]:
+        """Give the file and line to a fault found later in one of this block's keys."""
+        try:
+            yield
+        except BadKey as error:
+            raise InputError(self.document.explain((block, *error.key), error.problem)) from None
+
+
+class _Dumper(yaml.SafeDumper):
+    """Also quotes text such as 1e3, which PyYAML would leave bare and our reader take for a number."""
+
+
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", FLOAT, list("-+.0123456789"))
+
+
+def load(
+    source: str | PathLike[str] | Mapping[str, Any],
+    overrides: Mapping[str, Any] | None = None,
+    assignments: Iterable[str] = (),
+) -> Loaded:
+    """Validate a scenario file or mapping. `assignments` are the command line's KEY=VALUE texts."""
+    if isinstance(source, Mapping):
+        document, name, folder = Document(dict(source), "scenario"), "scenario", Path.cwd()
+    else:
+        path = Path(source)
+        try:
+            Sources(Path.cwd()).find(path)
+            document, name, folder = Document.read(path), path.stem, path.absolute().parent
+        except (ValueError, OSError) as error:
+            raise InputError(f"cannot read the scenario: {error}") from None
+    for assignment in assignments:
+        document.assign(assignment)
+    for key, value in (overrides or {}).items():
+        document.set(key, value, f"override {key}={value}")
+    sources = Sources(folder)
+    try:
+        return Loaded(Scenario.model_validate(document.data, context=sources), name, sources, document)
+    except ValidationError as failure:
+        faults = dict(_fault(error, document.data) for error in failure.errors())
+        raise InputError("\n".join(document.explain(*fault) for fault in faults.items())) from None
+
+
+def _fault(error: Any, data: Any) -> tuple[KeyPath, str]:
+    path: list[str | int] = []
+    for step in error["loc"]:  # leave out the steps that name a union's member
+        if (isinstance(data, dict) and step in data) or (isinstance(data, list) and isinstance(step, int)):
+            path.append(step)
+            data = data[step]  # type: ignore[index]
+    cause = error.get("ctx", {}).get("error")
+    if isinstance(cause, BadKey):
+        return (*path, *cause.key), cause.problem
+    if cause is not None:
+        return tuple(path), str(cause)
+    if error["type"] == "missing":
+        return (*path, error["loc"][-1]), "this key is required. Add it."
+    if error["type"] == "model_type":
+        return tuple(path), f"must be a mapping of keys to values (found {error['input']!r})"
+    problem = error["msg"].replace("Input should", "must").partition(", unable")[0]
+    return tuple(path), f"{problem} (found {error['input']!r})"

@@ -1,0 +1,142 @@
+"""Judges a run against exact consensus. The status never rests on what the nodes believe."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.accuracy import error_scale, rms_and_max, worst_error
+from simulator.behaviour import Score
+from simulator.errors import blame
+from simulator.history import Sample
+from simulator.protocol import Floats
+
+if TYPE_CHECKING:
+    from simulator.simulation import Simulation
+
+
+class Group:
+    """What `score` may know about one group of connected nodes. Arrays follow the order of `ids`."""
+
+    def __init__(self, simulation: "Simulation", number: int) -> None:
+        self._simulation, self._number = simulation, number
+        network = simulation.network
+        self.rows = np.sort(network.row[network.members(number)])  # its nodes' places in the deployment
+        self.size = len(self.rows)
+        self.truth = simulation.setup.truth
+        self._nodes: list[int] = network.node_at[self.rows].tolist()
+
+    @property
+    def ids(self) -> list[str]:
+        return [self._simulation.ids[node] for node in self._nodes]
+
+    @cached_property
+    def readings(self) -> Any:
+        """Those of the nodes that have one."""
+        readings, rows = self._simulation.setup.readings, self.rows[self._simulation.has_reading[self.rows]]
+        return readings[rows] if isinstance(readings, np.ndarray) else [readings[row] for row in rows]
+
+    @property
+    def adjacency(self) -> Any:
+        """A sparse matrix with 1 between neighbours."""
+        return self._simulation.network.adjacency()[self._nodes][:, self._nodes]
+
+    def reported(self, name: str) -> NDArray[Any]:
+        """Each node's latest report of `name`, or NaN."""
+        return self._simulation.reports.final(name, self._nodes)
+
+    def consensus(self, phase: int) -> Any:
+        """The exact result of a phase, counted from 0, or None if some node never entered it."""
+        outcomes = self._simulation.phases.outcomes[self._number]
+        return outcomes[phase].exact if phase < len(outcomes) else None
+
+
+@dataclass
+class Verdict:
+    status: str
+    metrics: dict[str, Any]
+    history: list[Sample]
+
+
+def judge(simulation: "Simulation") -> Verdict:
+    network, behaviour = simulation.network, simulation.scenario.nodes
+    verdict = Verdict("", {}, simulation.history.samples)
+    passed: list[bool] = []
+    worst: dict[str, float] = {}
+    with_readings = np.bincount(network.group, simulation.has_reading[network.row]) > 0
+    described = False
+    for number in range(len(network.group_sizes)):
+        group, score = Group(simulation, number), Score()
+        try:
+            if with_readings[number] or not with_readings.any():
+                score = _checked(behaviour.score(group))
+                if not described:
+                    verdict.metrics, described = dict(score.metrics), True
+                    verdict.history = list(_with_reported_errors(simulation, group, score))
+            for name, error, tolerance in _errors(simulation, group, score):
+                worst[name] = max(worst.get(name, 0.0), error)
+                passed.append(error <= tolerance)
+        except Exception as error:
+            raise blame(error, "while scoring", type(behaviour).score.__code__) from error
+    verdict.metrics |= worst
+    if simulation.clock.expired:
+        verdict.status = "time_limit"
+    elif not all(passed):
+        verdict.status = "inexact"
+    else:
+        verdict.status = (
+            "unchecked" if not passed else "split" if len(network.group_sizes) > 1 else "converged"
+        )
+    return verdict
+
+
+def _checked(score: Any) -> Score:
+    if not isinstance(score, Score):
+        raise TypeError(f"score must return a Score, not {type(score).__name__}")
+    return score
+
+
+def _errors(simulation: "Simulation", group: Group, score: Score) -> Iterator[tuple[str, float, float]]:
+    """Each comparison that the status rests on: its name, the worst error, and the error allowed."""
+    for outcome in simulation.phases.outcomes[group._number]:
+        if score.exact is None or not outcome.deliberate:
+            yield "consensus_error", outcome.error, outcome.tolerance
+    if score.exact is not None:
+        estimates, exact = group.reported("estimate"), np.asarray(score.exact, float)
+        error = math.inf
+        if not np.isnan(estimates).all():
+            if exact.shape not in (estimates.shape, estimates.shape[1:]):
+                raise ValueError(
+                    f"exact has shape {exact.shape}, but each estimate has {estimates.shape[1:]}"
+                )
+            error = worst_error(estimates, exact, _scale(exact, score))
+        tolerance = simulation.scenario.consensus.tolerance if score.tolerance is None else score.tolerance
+        yield "estimate_error", error, tolerance
+
+
+def _scale(exact: Floats, score: Score) -> Floats:
+    return error_scale(exact, 0.0 if score.inputs is None else np.nanmax(np.abs(score.inputs), axis=0))
+
+
+def _with_reported_errors(simulation: "Simulation", group: Group, score: Score) -> Iterator[Sample]:
+    """Outside consensus phases, the history follows the estimates that the group's nodes reported."""
+    if score.exact is None and score.truth_at is None:
+        yield from simulation.history.samples
+        return
+    place = {node: index for index, node in enumerate(group._nodes)}
+    estimates = np.full_like(group.reported("estimate"), math.nan)
+    pending = [report for report in reversed(simulation.reports.all) if "estimate" in report.values]
+    for sample in simulation.history.samples:
+        if math.isnan(sample.phase):
+            while pending and pending[-1].time <= sample.time:
+                if (report := pending.pop()).node in place:
+                    estimates[place[report.node]] = report.values["estimate"]
+            if not np.isnan(estimates).all():
+                target = np.asarray(score.truth_at(sample.time) if score.truth_at else score.exact, float)
+                rms, largest = rms_and_max(estimates, target, _scale(target, score))
+                sample = sample._replace(error_rms=rms, error_max=largest)
+        yield sample

@@ -1,0 +1,1 @@
+"""The Python level: what a behaviour calls, and the bookkeeping behind it."""

@@ -1,0 +1,65 @@
+"""What sensors report, kept in the order it came."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+RESERVED = frozenset({"id", "group", "time", "finished_at", "sent", "received"})
+
+
+class Report(NamedTuple):
+    time: float
+    node: int
+    values: dict[str, Any]
+
+
+class Reports:
+    def __init__(self) -> None:
+        self.all: list[Report] = []
+        self.latest: dict[str, dict[int, Any]] = {}  # by name and node
+        self.repeated = False
+        self._forms: dict[str, tuple[int, ...] | str] = {}
+
+    def add(self, time: float, node: int, values: dict[str, Any]) -> None:
+        for name, value in values.items():
+            if name not in self.latest:
+                if name in RESERVED:
+                    raise ValueError(f"the results have a column {name!r} of their own. Report another name.")
+                self.latest[name] = {}
+            if value is not None:
+                values[name] = value = self._checked(name, value)
+            self.repeated |= node in self.latest[name]
+            self.latest[name][node] = value
+        self.all.append(Report(time, node, values))
+
+    def _checked(self, name: str, value: Any) -> Any:
+        form: tuple[int, ...] | str = "text" if isinstance(value, str) else ()
+        if not isinstance(value, float | str):
+            value = np.array(value)
+            if value.dtype.kind not in "biuf":
+                raise TypeError(f"report {name} as a number, an array of numbers, or text")
+            form = value.shape
+        if form == "text" and name == "estimate":
+            raise TypeError("report estimate as a number or an array of numbers")
+        if self._forms.setdefault(name, form) != form:
+            raise ValueError(
+                f"{name} is reported as {_words(form)}, but was {_words(self._forms[name])} before"
+            )
+        return value
+
+    def stack(self, name: str, values: Sequence[Any]) -> NDArray[Any]:
+        """One array from values reported under `name`, with NaN, or None for text, in the gaps."""
+        form = self._forms.get(name, ())
+        if isinstance(form, str):
+            return np.array(values, object)
+        gap = np.full(form, np.nan)
+        return np.array([gap if value is None else value for value in values], float).reshape(-1, *form)
+
+    def final(self, name: str, nodes: Sequence[int]) -> NDArray[Any]:
+        return self.stack(name, list(map(self.latest.get(name, {}).get, nodes)))
+
+
+def _words(form: tuple[int, ...] | str) -> str:
+    return form if isinstance(form, str) else f"an array of shape {form}" if form else "a number"

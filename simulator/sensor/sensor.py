@@ -1,0 +1,186 @@
+"""All that a behaviour can do and know."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import simpy
+from numpy.typing import ArrayLike
+
+from simulator.behaviour import Process
+from simulator.engine.state import NONE
+from simulator.errors import listed
+from simulator.sensor.mailbox import Mailbox
+from simulator.sensor.phases import Call
+from simulator.sensor.steps import Step, Steps
+
+if TYPE_CHECKING:
+    from simulator.simulation import Simulation
+
+
+class Sensor:
+    """One mote. Whatever waits returns a SimPy event, to `yield` alone or combined with `|` and `&`."""
+
+    __slots__ = (
+        "_links",
+        "_mailbox",
+        "_neighbours",
+        "_node",
+        "_phases",
+        "_rng",
+        "_simulation",
+        "_spawned",
+        "_steps",
+        "cut_short",
+        "has_reading",
+        "id",
+        "reading",
+    )
+
+    def __init__(self, simulation: "Simulation", node: int, reading: Any, has_reading: bool) -> None:
+        self.id = simulation.ids[node]
+        self.reading = reading
+        self.has_reading = has_reading
+        self.cut_short = False  # whether `rounds`, a fixed duration or the time limit ended the latest phase
+        self._simulation, self._node = simulation, node
+        self._phases = 0
+        self._spawned = False
+        # Made on first use, since most behaviours need few of them and networks may be large.
+        self._rng: np.random.Generator | None = None
+        self._neighbours: tuple[str, ...] | None = None
+        self._links: dict[str, int] | None = None
+        self._mailbox: Mailbox | None = None
+        self._steps: Steps | None = None
+
+    @property
+    def now(self) -> float:
+        return self._simulation.clock.now
+
+    @property
+    def given(self) -> Mapping[str, Any]:
+        return self._simulation.given
+
+    @property
+    def rng(self) -> np.random.Generator:
+        if self._rng is None:
+            row = int(self._simulation.network.row[self._node])
+            self._rng = self._simulation.streams.generator("behaviours", row)
+        return self._rng
+
+    @property
+    def neighbours(self) -> tuple[str, ...]:
+        if self._neighbours is None:
+            self._neighbours = tuple(self._link_to())[: self._simulation.network.degree[self._node]]
+        return self._neighbours
+
+    def average(
+        self, x: ArrayLike, weight: float = 1, tolerance: float | None = None, rounds: int | None = None
+    ) -> simpy.Event:
+        """Agree on sum(weight * x) / sum(weight). With weight 0 the node relays, and only x's shape counts."""
+        return self._agree("average", x, weight, tolerance, rounds)
+
+    def maximum(
+        self, x: ArrayLike, weight: float = 1, tolerance: float | None = None, rounds: int | None = None
+    ) -> simpy.Event:
+        """Agree on the largest x, entry by entry, among the nodes whose weight is not 0."""
+        return self._agree("maximum", x, weight, tolerance, rounds)
+
+    def minimum(
+        self, x: ArrayLike, weight: float = 1, tolerance: float | None = None, rounds: int | None = None
+    ) -> simpy.Event:
+        """Agree on the smallest x, entry by entry, among the nodes whose weight is not 0."""
+        return self._agree("minimum", x, weight, tolerance, rounds)
+
+    def exchange(self, value: Any, timeout: float | None = None) -> simpy.Event:
+        """Broadcast `value`, and collect this step's values in a dict by neighbour.
+
+        With a timeout the step lasts that long, and lost values are absent. Without one it lasts until
+        all have arrived, asking again for lost ones.
+        """
+        return self._stepper().exchange(value, timeout)
+
+    def send(self, to: str, value: Any) -> None:
+        """Send once to a neighbour, or to any node that this one can hear."""
+        self._send(to, value, None)
+
+    def broadcast(self, value: Any) -> None:
+        self._send(None, value, None)
+
+    def receive(self, timeout: float | None = None) -> simpy.Event:
+        """The oldest unread `Message`, or None once `timeout` seconds have passed."""
+        return self._inbox().receive(timeout)
+
+    def sleep(self, seconds: float) -> simpy.Event:
+        return self._simulation.clock.after(seconds)
+
+    def spawn(self, process: Process) -> simpy.Event:
+        """Run a second generator on this sensor. It does not keep the run going."""
+        self._spawned = True
+        return self._simulation.start(self, process)
+
+    def report(self, **values: Any) -> None:
+        """Record numbers, arrays or text. The latest of each name becomes a column of nodes.csv."""
+        self._simulation.reports.add(self.now, self._node, values)
+
+    def log(self, *words: object) -> None:
+        """Add a line to log.csv."""
+        self._simulation.log.append((self.now, self._node, " ".join(map(str, words))))
+
+    def _agree(
+        self, operation: str, x: ArrayLike, weight: float, tolerance: float | None, rounds: int | None
+    ) -> simpy.Event:
+        if self._simulation.clock.expired:
+            return simpy.Event(self._simulation.clock)
+        _check_options(weight, tolerance, rounds)
+        value = np.asarray(x)
+        if value.dtype.kind not in "biuf" or value.size == 0:
+            raise TypeError(f"{operation} takes a real number or a non-empty array of them (found {x!r})")
+        call = Call(operation, value.shape, tolerance, rounds)
+        value = value.astype(float).ravel()
+        if weight == 0:
+            value[:] = 0.0 if operation == "average" else -math.inf
+        else:
+            value = -value if operation == "minimum" else value
+            if not (np.abs(value) if operation == "average" else value).max() < math.inf:
+                raise ValueError(
+                    f"{operation} needs finite numbers (found {x}). To only relay, pass weight=0."
+                )
+        self._phases += 1
+        return self._simulation.phases.enter(self._node, self._phases - 1, call, value, float(weight))
+
+    def _link_to(self) -> dict[str, int]:
+        if self._links is None:
+            network, ids = self._simulation.network, self._simulation.ids
+            first, last = network.first[self._node : self._node + 2].tolist()
+            targets = network.target[first:last].tolist()
+            self._links = {ids[target]: link for link, target in enumerate(targets, first)}
+        return self._links
+
+    def _send(self, to: str | None, value: Any, step: Step | None) -> None:
+        link = NONE if to is None else self._link_to().get(to)
+        if link is None:
+            known = listed(map(repr, self.neighbours)) or "none"
+            raise ValueError(f"node {self.id} has no link with {to!r}. Its neighbours are: {known}.")
+        self._simulation.post(self._node, link, value, step)
+
+    def _inbox(self) -> Mailbox:
+        if self._mailbox is None:
+            self._mailbox = Mailbox(self._simulation.clock)
+        return self._mailbox
+
+    def _stepper(self) -> Steps:
+        if self._steps is None:
+            self._steps = Steps(
+                self._simulation.clock, self.neighbours, self._send, self._simulation.round_trip
+            )
+        return self._steps
+
+
+def _check_options(weight: float, tolerance: float | None, rounds: int | None) -> None:
+    if not 0 <= weight < math.inf:
+        raise ValueError(f"a weight must be a finite number, zero or more (found {weight})")
+    if tolerance is not None and not 1e-12 <= tolerance < 1:
+        raise ValueError(f"a tolerance must be at least 1e-12 and below 1 (found {tolerance})")
+    if rounds is not None and (rounds < 1 or rounds != int(rounds)):
+        raise ValueError(f"rounds must be a whole number from 1 (found {rounds})")
