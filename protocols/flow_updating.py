@@ -34,9 +34,12 @@ class FlowUpdating(Protocol):
         for k in entries:
             out[0, k] = average[k] = average[k] / (node.degree + 1)
         for j in range(node.degree):
+            # Fused into one, these loops would not be vectorized.
             for k in entries:
-                flow = links[j, FLOW, k] + (average[k] - links[j, ESTIMATE, k])
-                out[1 + j, k] = links[j, FLOW, k] = flow
+                out[1 + j, k] = links[j, FLOW, k] + (average[k] - links[j, ESTIMATE, k])
+            for k in entries:
+                links[j, FLOW, k] = out[1 + j, k]
+            for k in entries:
                 links[j, ESTIMATE, k] = average[k]
         return BROADCAST
 

@@ -7,7 +7,7 @@ code and constants that it can reach, so an edit anywhere gives it a new name.
 import hashlib
 import logging
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
@@ -17,10 +17,13 @@ import numba
 import numpy as np
 from numba.core import event
 
+from simulator.engine.indexing import ForwardIndexing, part, prefetch
+
 log = logging.getLogger("motesim")
 
 # numba implements these itself, so their Python source is neither compiled nor digested.
 _NATIVE = {"numba", "numpy", "scipy", "llvmlite", *sys.stdlib_module_names}
+_lowered: set[Any] = {part, prefetch}
 _announced: set[str] = set()
 
 
@@ -38,60 +41,54 @@ class Constants(ModuleType):
 
 
 def native(function: Any) -> Any:
-    """Mark a function that has its own numba overload."""
-    function.native = True
+    """Mark a function that has its own compiled form."""
+    _lowered.add(function)
     return function
 
 
 def build(
-    function: Any,
-    signature: Any,
-    subject: str,
-    bindings: dict[str, Any] | None = None,
-    allocates: bool = False,
-) -> Built:
-    """Compile `function` with all it calls. `bindings` replace the engine's globals of the same names."""
+    signatures: dict[Any, Any], subject: str, protocol: Constants | None = None, allocates: bool = False
+) -> list[Built]:
+    """Compile each function with all it calls. `protocol` replaces the engine's global of that name."""
+    plain = interpret(signatures, protocol)
     if numba.config.DISABLE_JIT:
-        plain = interpret(function, bindings)
-        return Built(plain, plain)
-    digest = hashlib.sha256(_engine_digest() + str(signature).encode())
-    for part in _describe(interpret(function, bindings), set(), ()):
-        digest.update(part)
-    linker = _Linker(bindings or {}, digest.hexdigest()[:20])
-    dispatcher = linker.function(function, cache=True, _nrt=allocates, no_cpython_wrapper=False)
-    with event.install_listener("numba:compile", _Announcer(subject)):
-        entry = dispatcher.compile(signature)
-    dispatcher.disable_compile()
-    return Built(dispatcher, entry)
+        return [Built(function, function) for function in plain]
+    digest = hashlib.sha256(_engine_digest() + str(list(signatures.values())).encode())
+    for piece in _describe(tuple(plain), set(), ()):
+        digest.update(piece)
+    linker, built = _Linker(protocol, digest.hexdigest()[:20]), []
+    for function, signature in signatures.items():
+        dispatcher = linker.function(function, cache=True, _nrt=allocates)
+        with event.install_listener("numba:compile", _Announcer(subject)):
+            built.append(Built(dispatcher, dispatcher.compile(signature)))
+        dispatcher.disable_compile()
+    return built
 
 
-def interpret(function: Any, bindings: dict[str, Any] | None) -> Callable[..., Any]:
-    return _Linker(bindings or {}, None).function(function)
+def interpret(functions: Iterable[Any], protocol: Constants | None) -> list[Callable[..., Any]]:
+    return list(map(_Linker(protocol, None).function, functions))
 
 
-def is_ours(function: FunctionType) -> bool:
-    return (function.__module__ or "").startswith(("simulator.", "protocols."))
+def _in_engine(function: FunctionType) -> bool:
+    return (function.__module__ or "").startswith("simulator.")
 
 
 class _Linker:
     """Copies a function and those it calls, so that the originals stay plain Python."""
 
-    def __init__(self, bindings: dict[str, Any], digest: str | None) -> None:
-        self.bindings, self.digest = bindings, digest
+    def __init__(self, protocol: Constants | None, digest: str | None) -> None:
+        self.protocol, self.digest = protocol, digest
         self.done: dict[FunctionType, Any] = {}
 
     def function(self, original: FunctionType, **options: Any) -> Any:
         if original in self.done:
             return self.done[original]
-        scope = dict(original.__globals__)
-        if is_ours(original):
-            scope |= self.bindings
+        scope = original.__globals__ | ({"protocol": self.protocol} if _in_engine(original) else {})
         cells = tuple(CellType() for _ in original.__closure__ or ())
         copy = FunctionType(original.__code__, scope, original.__name__, original.__defaults__, cells)
         self.done[original] = copy if self.digest is None else self._jit(copy, options)
-        for name in _names(original.__code__):
-            if name in scope:
-                scope[name] = self._value(scope[name])
+        for name in set(_names(original.__code__)) & scope.keys():
+            scope[name] = self._value(scope[name])
         for cell, source in zip(cells, original.__closure__ or (), strict=True):
             cell.cell_contents = self._value(source.cell_contents)
         return self.done[original]
@@ -105,9 +102,11 @@ class _Linker:
         # The name keys the disk cache, and keeps the symbols of different builds apart.
         function.__qualname__ = f"{function.__name__}_{self.digest}"
         # A slip in a user's handler must raise, not corrupt memory; and theirs may allocate arrays.
-        foreign = not is_ours(function)
+        foreign = not _in_engine(function) and (self.protocol is None or self.protocol.foreign)
         inner = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-        defaults = {"boundscheck": foreign, "_nrt": foreign, "error_model": "numpy"}
+        defaults: dict[str, Any] = {"boundscheck": foreign, "_nrt": foreign, "error_model": "numpy"}
+        if not foreign:
+            defaults["pipeline_class"] = ForwardIndexing
         return numba.njit(**defaults | (options or inner))(function)
 
 
@@ -116,9 +115,7 @@ def _is_native(module: str | None) -> bool:
 
 
 def _is_plain(value: Any) -> bool:
-    return (
-        isinstance(value, FunctionType) and not _is_native(value.__module__) and not hasattr(value, "native")
-    )
+    return isinstance(value, FunctionType) and not _is_native(value.__module__) and value not in _lowered
 
 
 def _public(namespace: Constants) -> dict[str, Any]:
@@ -136,7 +133,7 @@ def _describe(value: Any, seen: set[Any], names: tuple[str, ...]) -> Iterator[by
     """All that numba would freeze into code that uses `value`, and of a module the attributes in `names`."""
     value = getattr(value, "py_func", value)
     if isinstance(value, FunctionType):
-        yield f"{value.__module__ if is_ours(value) else ''}.{value.__name__}".encode()
+        yield f"{_is_native(value.__module__) and value.__module__}.{value.__name__}".encode()
         if value in seen or _is_native(value.__module__):
             return
         seen.add(value)

@@ -17,6 +17,7 @@ from simulator.engine.frames import (
     new_frame,
     take_rows,
 )
+from simulator.engine.indexing import part, prefetch
 from simulator.engine.state import (
     ABSENT,
     AGREED,
@@ -30,6 +31,7 @@ from simulator.engine.state import (
     FIRE,
     JUDGE,
     LINGERING,
+    LOSS,
     NONE,
     NOT_NEIGHBOUR,
     NOT_STARTED,
@@ -74,7 +76,7 @@ def deliver(world: World, phase: Phase, index: int) -> None:
     _note(world, phase, DELIVER, index)
     frame = world.frames[index]
     sender = world.nodes[frame.source]
-    for link in world.heard[: world.status[0].heard]:
+    for link in part(world.heard, 0, world.status[0].heard):
         node, back = world.links[link].target, world.links[link].back
         stage = phase.members[node].stage
         if link - sender.first >= sender.degree:
@@ -127,7 +129,7 @@ def _view(world: World, phase: Phase, node: int) -> Node:
     me = world.nodes[node]
     return Node(
         phase.state[node],
-        phase.link_state[me.first : me.first + me.degree],
+        part(phase.link_state, me.first, me.degree),
         int(me.degree),
         protocol.settings(phase.settings),
         world.protocol_rng,
@@ -154,7 +156,7 @@ def _speak(world: World, phase: Phase, node: int, by_timer: bool) -> None:
     header = _header_rows(world, phase, node)
     rows = header + protocol.frame_rows + protocol.addressed_rows * me.degree
     offset = take_rows(world, phase, rows)
-    view, out = _view(world, phase, node), phase.payload[offset + header : offset + rows]
+    view, out = _view(world, phase, node), part(phase.payload, offset + header, rows - header)
     if protocol.foreign:
         out[:] = 0.0  # rows left unwritten must not leak another node's old frame
     to = protocol.timer(view, out) if protocol.has_timer and by_timer else protocol.tick(view, out)
@@ -178,30 +180,29 @@ def _take(world: World, phase: Phase, node: int, back: int, frame: Any, place: i
     start = frame.offset + frame.header_rows
     mine = start + protocol.frame_rows + place * protocol.addressed_rows
     heard = Frame(
-        phase.payload[start : start + protocol.frame_rows],
-        phase.payload[mine : mine + (protocol.addressed_rows if frame.kind == DATA else 0)],
+        part(phase.payload, start, protocol.frame_rows),
+        part(phase.payload, mine, protocol.addressed_rows if frame.kind == DATA else 0),
         int(back - world.nodes[node].first),
         frame.kind == REPLY,
     )
-    reply = phase.scratch[: protocol.frame_rows]
+    reply = part(phase.scratch, 0, protocol.frame_rows)
     if protocol.foreign:
         reply[:] = 0.0
-        heard = _private_copy(heard, phase.scratch[protocol.frame_rows :])
+        heard = _private_copy(heard, part(phase.scratch, protocol.frame_rows, protocol.frame_rows))
     answer = protocol.packet(_view(world, phase, node), heard, range(phase.payload.shape[1]), reply)
     _after_handler(world, phase, node)
     if answer and phase.members[node].stage != ABSENT:
         header = _header_rows(world, phase, node)
         rows = header + protocol.frame_rows
         offset = take_rows(world, phase, rows)
-        _copy(reply, phase.payload[offset + header : offset + rows])
+        _copy(reply, part(phase.payload, offset + header, rows - header))
         _send(world, phase, REPLY, node, back, offset, rows, header, VALUE_BYTES * reply.size)
 
 
 def _private_copy(frame: Frame, room: Any) -> Frame:
     """A handler that wrote to a shared frame would reach later receivers without the radio."""
-    values = room[: len(frame.values)]
-    _copy(frame.values, values)
-    return Frame(values, frame.mine, frame.neighbour, frame.is_reply)
+    _copy(frame.values, room)
+    return Frame(room, frame.mine, frame.neighbour, frame.is_reply)
 
 
 def _hear_round(world: World, phase: Phase, node: int, back: int, frame: Any) -> None:
@@ -210,13 +211,13 @@ def _hear_round(world: World, phase: Phase, node: int, back: int, frame: Any) ->
         if frame.kind <= REPLY:
             _send_final(world, phase, node)
     elif frame.kind == FINAL and stage == RUNNING:
-        _copy(phase.payload[frame.offset : frame.offset + 1], phase.values[node : node + 1])
+        _copy(phase.payload[frame.offset], phase.values[node])
         finish(world, phase, node, AGREED)
     else:
         their_round = frame.round if frame.kind <= REPLY else EVERY_ROUND
         phase.hearing[back].round = max(phase.hearing[back].round, their_round)
         if protocol.averages and frame.header_rows:
-            header = phase.payload[frame.offset : frame.offset + frame.header_rows]
+            header = part(phase.payload, frame.offset, frame.header_rows)
             merge_header(world, phase, node, their_round, header)
 
 
@@ -225,7 +226,7 @@ def _send_final(world: World, phase: Phase, node: int) -> None:
     kind, size = CUT, 0
     if phase.members[node].stage == AGREED:
         kind, size = FINAL, VALUE_BYTES * phase.info[0].entries
-        _copy(phase.values[node : node + 1], phase.payload[offset : offset + 1])
+        _copy(phase.values[node], phase.payload[offset])
     _send(world, phase, kind, node, NONE, offset, 1, 0, size)
 
 
@@ -248,17 +249,32 @@ def _send(
 ) -> None:
     info = phase.info[0]
     if header:
-        _copy(phase.spread[node, :header], phase.payload[offset : offset + header])
+        _copy(phase.spread[node], part(phase.payload, offset, header))
     if info.stop == BY_ROUNDS and kind <= REPLY:
         size += ROUND_BYTES + VALUE_BYTES * header * info.entries
     index = new_frame(world, kind, node, link, size)
     frame = world.frames[index]
     frame.slot, frame.phase, frame.round = info.slot, info.number, phase.members[node].round
     frame.offset, frame.rows, frame.header_rows = offset, rows, header
+    if world.status[0].large:
+        _fetch_receivers(world, phase, frame)
     world.transmit(world, index)
 
 
+def _fetch_receivers(world: World, phase: Phase, frame: Any) -> None:
+    """What the frame will touch reaches the cache while it is in flight."""
+    prefetch(world.drops[LOSS], frame.first)
+    prefetch(world.drops[LOSS], frame.last - 1)
+    for link in part(world.links, frame.first, frame.last - frame.first):
+        prefetch(phase.members, link.target)
+        prefetch(phase.state, link.target)
+        if protocol.link_rows or phase.info[0].stop == BY_ROUNDS:
+            prefetch(world.nodes, link.target)
+            prefetch(phase.spread, link.target)
+            prefetch(phase.hearing, link.back)
+            prefetch(phase.link_state, link.back)
+
+
 def _copy(source: Any, target: Any) -> None:
-    for row in range(len(source)):
-        for k in range(source.shape[1]):
-            target[row, k] = source[row, k]
+    for k in range(target.size):
+        target.flat[k] = source.flat[k]

@@ -13,34 +13,29 @@ from simulator.errors import PluginError, blame
 from simulator.protocol import Protocol
 
 HANDLERS = ("start", "tick", "packet", "timer")
+_DRIVERS = {driver.tick: HANDLE, driver.deliver: HANDLE, driver.control: CONTROL}
 
 
 class Handlers:
     def __init__(self, protocol: type[Protocol]) -> None:
         self.protocol = protocol
         functions = {name: getattr(protocol, name) for name in HANDLERS}
-        self.foreign = not all(map(compiler.is_ours, functions.values()))
-        constants = compiler.Constants(
+        self.foreign = not protocol.__module__.startswith("protocols.")
+        self._constants = compiler.Constants(
             **functions,
             foreign=self.foreign,
             has_timer=protocol.timer is not Protocol.timer,
             averages=protocol.computes == "average",
             settings=_settings_reader(tuple(protocol.key_names())),
+            link_rows=protocol.link_rows,
             frame_rows=protocol.frame_rows,
             addressed_rows=protocol.addressed_rows,
             newest_only=protocol.newest_only,
             listens_early=protocol.listens_early,
         )
-        self._bindings = {"protocol": constants}
-        self.tick = self._build(driver.tick, HANDLE)
-        self.deliver = self._build(driver.deliver, HANDLE)
-        self.control = self._build(driver.control, CONTROL)
-
-    def _build(self, function: Any, signature: Any) -> compiler.Built:
+        subject = f"the {protocol.__name__} protocol"
         try:
-            return compiler.build(
-                function, signature, f"the {self.protocol.__name__} protocol", self._bindings
-            )
+            self.tick, self.deliver, self.control = compiler.build(_DRIVERS, subject, self._constants)
         except (NumbaError, UnsupportedBytecodeError) as error:
             if not self.foreign:
                 raise
@@ -65,12 +60,12 @@ class Handlers:
         request, subject = int(status.request), int(status.subject)
         if phase.handle is not phase:
             world.transmit = lambda *_: None
+            tick, deliver, control = compiler.interpret(_DRIVERS, self._constants)
             try:
                 if request in (TICK, DELIVER):
-                    function = driver.tick if request == TICK else driver.deliver
-                    compiler.interpret(function, self._bindings)(world, phase, subject)
+                    (tick if request == TICK else deliver)(world, phase, subject)
                 else:
-                    compiler.interpret(driver.control, self._bindings)(world, phase, request, subject)
+                    control(world, phase, request, subject)
             except type(error) as repeated:
                 error = repeated
             except Exception:  # the half-done first call left another fault; report the first

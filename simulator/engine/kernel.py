@@ -18,14 +18,22 @@ from simulator.protocol import Protocol
 from simulator.radios.base import Radio
 from simulator.streams import Streams
 
+CACHE_LINE = 64
+CACHED_LINKS = 50_000
 TRACE_ROWS = 1 << 18
 _ADVANCE = types.float64(state.WORLD, types.float64)
 _POST = types.int64(state.WORLD, types.float64, types.int64, types.int64, types.int64)
 
 
 @cache
-def _built(function: Any, signature: Any) -> compiler.Built:
-    return compiler.build(function, signature, "the engine")
+def _loop() -> list[compiler.Built]:
+    return compiler.build({loop.advance: _ADVANCE, loop.post: _POST}, "the engine")
+
+
+@cache
+def _radio_handlers(radio: type[Radio]) -> list[compiler.Built]:
+    signatures = {radio.transmit: state.TRANSMIT, radio.occur: state.OCCUR}
+    return compiler.build(signatures, f"the {radio.__name__} radio")
 
 
 class Kernel:
@@ -42,8 +50,7 @@ class Kernel:
         self.status = self.world.status[0]
         self.due = math.inf  # the time of the loop's next event
         self._write_trace = write_trace
-        self._advance = _built(loop.advance, _ADVANCE).call
-        self._post = _built(loop.post, _POST).call
+        self._advance, self._post = (built.call for built in _loop())
         self._phases: dict[int, tuple[Phase, Handlers]] = {}
         self._spare_slots: list[int] = []
         # Views that Python reads several times faster than a record's fields.
@@ -104,7 +111,7 @@ class Kernel:
         info.number, info.slot, info.tolerance = number, slot, tolerance
         info.last_round = min(rounds or EVERY_ROUND, EVERY_ROUND)
         if slot == len(self.world.phases):
-            self.world.phases = _grown(self.world.phases, slot + 1)
+            self.world.phases = np.tile(self.world.phases, 2)
             self.world.seal()
         self._phases[slot] = phase, handlers
         self.world.phases[slot] = phase.handle
@@ -153,48 +160,58 @@ def _field(records: Array, name: str) -> Any:
     return memoryview(records[name].data)
 
 
+def _zeros(shape: int | tuple[int, ...], dtype: Any = float) -> Array:
+    """Aligned to a cache line, which numpy does not promise and wide vector instructions need for speed."""
+    size = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
+
+
 def _grown(pool: Array, needed: int) -> Array:
     if len(pool) > needed:
         return pool
-    larger = np.zeros((2 * needed, *pool.shape[1:]), pool.dtype)
+    larger = _zeros((2 * needed, *pool.shape[1:]), pool.dtype)
     larger[: len(pool)] = pool
     return larger
 
 
 def _new_world(network: Network, radio: Radio, period: float, streams: Streams, tracing: bool) -> World:
-    nodes, links = np.zeros(network.size, state.NODE), np.zeros(len(network.target), state.LINK)
+    nodes, links = _zeros(network.size, state.NODE), _zeros(len(network.target), state.LINK)
     nodes["first"], nodes["group"] = network.first[:-1], network.group
     nodes["degree"], nodes["audible"] = network.degree, network.audible
     links["target"], links["back"] = network.target, network.back
     # Each receiver of a frame may set a timer, send a final frame and a reply, and wake Python twice.
     reserve = 3 * int(network.audible.max()) + 8
-    status = np.zeros(1, state.STATUS)
+    status = _zeros(1, state.STATUS)
     status["next_tick"], status["period"], status["reserve"] = math.inf, period, reserve
     status["spare_frame"], status["slot"], status["tracing"] = NONE, NONE, tracing
-    queue = np.zeros(2 * reserve, state.EVENT)
+    queue = _zeros(2 * reserve, state.EVENT)
     queue["time"] = math.inf
-    channel = streams.generator("channel")
+    status["large"] = len(links) > CACHED_LINKS
+    clocks, channel = streams.generator("clocks"), streams.generator("channel")
+    transmit, occur = _radio_handlers(type(radio))
     return World(
         status=status,
         nodes=nodes,
         links=links,
         quality=network.quality,
-        drops=np.zeros((len(state.CAUSES), len(links)), np.int64),
+        drops=_zeros((len(state.CAUSES), len(links)), np.int64),
         diameter=network.diameter,
         queue=queue,
-        frames=np.zeros(2 * reserve, state.FRAME),
-        tickers=np.zeros(network.size + 1, state.TICKER),
-        heard=np.zeros(reserve, np.int32),
-        wakes=np.zeros(2 * reserve, state.WAKE),
-        trace=np.zeros(tracing * TRACE_ROWS + 2 * reserve, state.TRACE),
+        frames=_zeros(2 * reserve, state.FRAME),
+        tickers=_zeros(network.size + 1, state.TICKER),
+        coming=clocks.random(state.LOOKAHEAD),
+        heard=_zeros(reserve, np.int32),
+        wakes=_zeros(2 * reserve, state.WAKE),
+        trace=_zeros(tracing * TRACE_ROWS + 2 * reserve, state.TRACE),
         phases=np.zeros(4, object if numba.config.DISABLE_JIT else np.int64),
         radio=radio.prepare(network, channel),
         alarm=np.full(1, math.nan),
-        clock_rng=streams.generator("clocks"),
+        clock_rng=clocks,
         channel_rng=channel,
         protocol_rng=streams.generator("protocols"),
-        transmit=_built(type(radio).transmit, state.TRANSMIT).pointer,
-        occur=_built(type(radio).occur, state.OCCUR).pointer,
+        transmit=transmit.pointer,
+        occur=occur.pointer,
     )
 
 
@@ -204,21 +221,21 @@ def _new_phase(network: Network, protocol: Protocol, handlers: Handlers, entries
     size, links, groups = network.size, len(network.target), len(network.diameter)
     reply_rows = SPREAD_ROWS + protocol.frame_rows
     longest = reply_rows + protocol.addressed_rows * degree
-    info = np.zeros(1, state.INFO)
+    info = _zeros(1, state.INFO)
     info["entries"], info["stop"], info["reserve"] = entries, stop, longest + degree * (reply_rows + 1)
     return Phase(
         info=info,
-        members=np.zeros(size, state.MEMBER),
-        hearing=np.zeros(links, state.HEARING),
-        state=np.zeros((size, protocol.state_rows, width)),
-        link_state=np.zeros((links, protocol.link_rows, width)),
-        spread=np.zeros((size, SPREAD_ROWS * (averages and stop == state.BY_ROUNDS), width)),
+        members=_zeros(size, state.MEMBER),
+        hearing=_zeros(links, state.HEARING),
+        state=_zeros((size, protocol.state_rows, width)),
+        link_state=_zeros((links, protocol.link_rows, width)),
+        spread=_zeros((size, SPREAD_ROWS * (averages and stop == state.BY_ROUNDS), width)),
         values=np.full((size, width), math.nan),
-        payload=np.zeros((2 * info["reserve"][0], width)),
+        payload=_zeros((2 * info["reserve"][0], width)),
         spare_rows=np.full(longest + 1, NONE, np.int64),
-        scratch=np.zeros((2 * protocol.frame_rows, width)),
+        scratch=_zeros((2 * protocol.frame_rows, width)),
         settings=np.array([getattr(protocol, name) for name in protocol.key_names()], float),
-        bounds=np.zeros((groups, 2, width)),
+        bounds=_zeros((groups, 2, width)),
         outside=np.full(groups, NONE, np.int64),
         tick=handlers.tick.pointer,
         deliver=handlers.deliver.pointer,

@@ -1,8 +1,11 @@
 """The event loop. It knows protocols and the radio only as function pointers, so it compiles once."""
 
+from typing import Any
+
 from simulator.engine.events import remove_first, wake, wind_clock
 from simulator.engine.frames import count_received, free_frame, free_rows, new_frame
-from simulator.engine.state import FIRE, HEARD, MESSAGE, SPENT, TIMER, World, as_phase
+from simulator.engine.indexing import part, prefetch
+from simulator.engine.state import BY_ROUNDS, FIRE, HEARD, LOOKAHEAD, MESSAGE, SPENT, TIMER, World, as_phase
 
 BATCH = 8192  # events between looks at Ctrl-C
 
@@ -26,10 +29,38 @@ def advance(world: World, until: float) -> float:
 def _tick(world: World) -> None:
     status = world.status[0]
     status.now = status.next_tick
-    ticker = world.tickers[int(world.clock_rng.random() * status.ticking)]
+    ticker = _coming_ticker(world, 0)
+    for place in range(LOOKAHEAD - 1):
+        world.coming[place] = world.coming[place + 1]
+    world.coming[LOOKAHEAD - 1] = world.clock_rng.random()
+    if status.large:
+        _fetch_coming(world)
     wind_clock(world)
     phase = as_phase(world.phases[ticker.slot])
     phase.tick(world, phase, int(ticker.node))
+
+
+def _coming_ticker(world: World, place: int) -> Any:
+    return world.tickers[int(world.coming[place] * world.status[0].ticking)]
+
+
+def _fetch_coming(world: World) -> None:
+    """Hide memory's latency: each hint follows a pointer that an earlier tick's hint has brought in."""
+    prefetch(world.tickers, int(world.coming[3] * world.status[0].ticking))
+    ticker = _coming_ticker(world, 2)
+    phase = as_phase(world.phases[ticker.slot])
+    prefetch(world.nodes, ticker.node)
+    prefetch(phase.members, ticker.node)
+    prefetch(phase.state, ticker.node)
+    ticker = _coming_ticker(world, 1)
+    phase, me = as_phase(world.phases[ticker.slot]), world.nodes[ticker.node]
+    for link in range(me.first, me.first + me.degree + 1, 2):
+        prefetch(world.links, link)
+    if phase.info[0].stop == BY_ROUNDS:
+        prefetch(phase.spread, ticker.node)
+        for link in range(me.first, me.first + me.degree + 1, 2):
+            prefetch(phase.hearing, link)
+            prefetch(phase.link_state, link)
 
 
 def _pop(world: World) -> None:
@@ -51,7 +82,7 @@ def _pop(world: World) -> None:
 def _arrive(world: World, index: int, spent: bool) -> None:
     frame = world.frames[index]
     if frame.kind == MESSAGE:
-        for link in world.heard[: world.status[0].heard]:
+        for link in part(world.heard, 0, world.status[0].heard):
             count_received(world, frame, link)
             wake(world, HEARD, world.links[link].target, index)
         if spent:

@@ -14,6 +14,7 @@ from simulator.engine.structs import Pointer, Struct
 
 Array = NDArray[Any]
 NONE = -1
+LOOKAHEAD = 4
 
 # Queue entries. A radio numbers its own events from RADIO upwards.
 TIMER, RADIO = range(2)
@@ -56,6 +57,7 @@ STATUS = _record(
     request="i8",  # with the next two, the last call into a user's protocol
     subject="i8",
     slot="i8",
+    large="?",  # too large for the processor's caches, so worth fetching ahead
     tracing="?",
     halt="?",  # return to Python after this event
     short="?",  # a pool is nearly full
@@ -121,6 +123,7 @@ class World(Struct):
     queue: Annotated[Array, _of(EVENT)]  # a binary heap
     frames: Annotated[Array, _of(FRAME)]
     tickers: Annotated[Array, _of(TICKER)]
+    coming: Annotated[Array, _of("f8")]  # the uniform draws that will pick the next few tickers
     heard: Annotated[Array, _of("i4")]  # the links on which the current frame got through
     wakes: Annotated[Array, _of(WAKE)]
     trace: Annotated[Array, _of(TRACE)]

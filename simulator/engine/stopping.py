@@ -10,6 +10,7 @@ import math
 
 from simulator.accuracy import FLOOR_SHARE
 from simulator.engine.events import stop_ticking, wake
+from simulator.engine.indexing import part
 from simulator.engine.state import (
     AGREED,
     ALL_WITHIN,
@@ -84,7 +85,7 @@ def _begin_epoch(phase: Phase, node: int, high_if_unknown: float) -> None:
 
 def try_next_round(world: World, phase: Phase, node: int) -> None:
     member, me = phase.members[node], world.nodes[node]
-    for heard in phase.hearing[me.first : me.first + me.degree]:
+    for heard in part(phase.hearing, me.first, me.degree):
         if heard.round < member.round:
             return
     member.round += 1

@@ -80,7 +80,7 @@ def _layout(name: str) -> Any:
 @cache
 def _packer(name: str) -> Any:
     signature = _OwnerType([("fields", _layout(name))])(_layout(name))
-    return compiler.build(_pack, signature, "the engine", allocates=True).call
+    return compiler.build({_pack: signature}, "the engine", allocates=True)[0].call
 
 
 @unbox(Pointer)

@@ -1,0 +1,113 @@
+"""Faster indexing for our own compiled code, which never counts from an array's end.
+
+numba tests every signed index for a negative value and clamps every slice. Those tests double the
+cost of a frame and stop LLVM from vectorizing. Users' handlers keep them.
+"""
+
+from typing import Any
+
+from llvmlite import ir as llvm
+from numba import types
+from numba.core import cgutils, ir
+from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.imputils import impl_ret_borrowed
+from numba.core.ir_utils import build_definitions
+from numba.core.untyped_passes import LiteralPropagationSubPipelinePass
+from numba.extending import intrinsic, lower_builtin, type_callable
+from numpy.typing import NDArray
+
+
+def part(array: NDArray[Any], start: int, count: int) -> NDArray[Any]:
+    return array[start : start + count]
+
+
+def prefetch(array: NDArray[Any], index: int) -> None:
+    """Hint that `array[index]` will be needed soon. Any index is safe."""
+
+
+@type_callable(part)
+def _type_part(_: Any) -> Any:
+    return lambda array, start, count: array
+
+
+@type_callable(prefetch)
+def _type_prefetch(_: Any) -> Any:
+    return lambda array, index: types.none
+
+
+def _row_address(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any]:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    stride = context.get_constant(types.intp, context.get_abi_sizeof(array.data.type.pointee))
+    if signature.args[0].ndim > 1:
+        stride = builder.extract_value(array.strides, 0)
+    index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    start = builder.gep(builder.bitcast(array.data, cgutils.voidptr_t), [builder.mul(index, stride)])
+    return array, builder.bitcast(start, array.data.type)
+
+
+@lower_builtin(part, types.Array, types.Integer, types.Integer)
+def _lower_part(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array, array_start = _row_address(context, builder, signature, arguments)
+    array.data = array_start
+    array.nitems = count = context.cast(builder, arguments[2], signature.args[2], types.intp)
+    array.shape = builder.insert_value(array.shape, count, 0)
+    for length in cgutils.unpack_tuple(builder, array.shape)[1:]:
+        array.nitems = builder.mul(array.nitems, length)
+    return impl_ret_borrowed(context, builder, signature.return_type, array._getvalue())
+
+
+@lower_builtin(prefetch, types.Array, types.Integer)
+def _lower_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    address = builder.bitcast(_row_address(context, builder, signature, arguments)[1], cgutils.voidptr_t)
+    kind = llvm.FunctionType(llvm.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+    hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(hint, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, keep close, data
+    return context.get_dummy_value()
+
+
+def _unsigned_type(index: Any) -> Any:
+    if isinstance(index, types.BaseTuple):
+        return types.Tuple([_unsigned_type(item) for item in index])
+    return types.uintp if isinstance(index, types.Integer) else index
+
+
+@intrinsic
+def _unsigned(_: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.cast(builder, arguments[0], index, signature.return_type)
+
+    return _unsigned_type(index)(index), emit
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _MakeIndicesUnsigned(FunctionPass):
+    _name = "motesim_unsigned_indices"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for block in state.func_ir.blocks.values():
+            statements, block.body = block.body, []
+            for statement in statements:
+                access = statement.value if isinstance(statement, ir.Assign) else statement
+                if isinstance(access, ir.SetItem) or (isinstance(access, ir.Expr) and access.op == "getitem"):
+                    where = access.loc
+                    cast, index = (block.scope.make_temp(where) for _ in range(2))
+                    block.append(ir.Assign(ir.Global("_unsigned", _unsigned, where), cast, where))
+                    block.append(ir.Assign(ir.Expr.call(cast, [access.index], (), where), index, where))
+                    access.index = index
+                block.append(statement)
+        state.func_ir._definitions = build_definitions(state.func_ir.blocks)
+        return True
+
+
+class ForwardIndexing(CompilerBase):
+    """numba's usual pipeline, with variable indices taken as unsigned."""
+
+    def define_pipelines(self) -> list[Any]:
+        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.add_pass_after(_MakeIndicesUnsigned, LiteralPropagationSubPipelinePass)
+        passes.finalize()
+        return [passes]
