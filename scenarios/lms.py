@@ -5,7 +5,7 @@ from simulator import Behaviour, Deployment, Duration, Floats, Group, Process, S
 
 
 class DiffusionLms(Behaviour):
-    """At each step a node measures d = u.w + noise, adapts its estimate of w, and averages with neighbours."""
+    """At each step a node measures d = u.w + noise, adapts its w, and averages with its neighbours."""
 
     dimension: int = Field(3, ge=1)
     steps: int = Field(400, ge=1)

@@ -17,13 +17,13 @@ if TYPE_CHECKING:
         cancel_timer,
         set_timer,
     )
-    from simulator.readings import DataFile
     from simulator.results import Results
     from simulator.runner import run
     from simulator.scenario.settings import MAX_ENTRIES, Duration, Settings
     from simulator.scoring import Group
     from simulator.sensor.mailbox import Message
     from simulator.sensor.sensor import Sensor
+    from simulator.tables.readings import DataFile
 
 __all__ = [
     "ANY_NEIGHBOUR",

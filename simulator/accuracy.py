@@ -10,7 +10,7 @@ FLOOR_SHARE = 1e-3
 
 
 def error_scale(exact: Floats, largest_input: Floats | float) -> Floats:
-    """An entry's true value or, if more, 1/1000 of its largest input. Where both are zero, errors are absolute."""
+    """An entry's true value or, if more, 1/1000 of its largest input. If both are zero, 1."""
     scale = np.fmax(np.abs(exact), FLOOR_SHARE * largest_input)
     return np.where(scale > 0, scale, 1.0)
 

@@ -12,8 +12,8 @@ from simpy import Event
 from simulator.errors import BadKey
 from simulator.network.network import Network
 from simulator.protocol import Floats
-from simulator.readings import DataFile, read_readings
 from simulator.scenario.settings import Component
+from simulator.tables.readings import DataFile, read_readings
 
 if TYPE_CHECKING:
     from simulator.scoring import Group

@@ -1,13 +1,14 @@
 """Errors that are shown as a message, without a traceback."""
 
 import difflib
+import sys
+import sysconfig
 import traceback
 from collections.abc import Iterable
 from pathlib import Path
 from types import CodeType
 
-_PACKAGE = Path(__file__).parent
-_LIBRARIES = {"numpy", "scipy", "numba", "simpy", "pydantic", "networkx", "importlib"}
+_LIBRARIES = ("simulator", "numpy", "scipy", "numba", "simpy", "pydantic", "networkx")
 
 
 class MotesimError(Exception):
@@ -48,7 +49,7 @@ def listed(items: Iterable[object], most: int = 5) -> str:
 
 def blame(error: BaseException, context: str, suspect: CodeType | None = None) -> PluginError:
     """Point at the innermost line of the traceback that is neither ours nor a library's."""
-    theirs = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_users(frame.filename)]
+    theirs = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
     cause = f"{type(error).__name__}: {error} ({context})"
     if not theirs:
         return PluginError(f"{suspect.co_filename}:{suspect.co_firstlineno}: {cause}" if suspect else cause)
@@ -58,6 +59,9 @@ def blame(error: BaseException, context: str, suspect: CodeType | None = None) -
     return PluginError("\n".join(lines))
 
 
-def _is_users(filename: str) -> bool:
-    path = Path(filename)
-    return path.is_file() and _PACKAGE not in path.parents and _LIBRARIES.isdisjoint(path.parts)
+def is_users(filename: str) -> bool:
+    path = Path(filename).resolve()
+    homes = [Path(sys.modules[name].__path__[0]).resolve() for name in _LIBRARIES if name in sys.modules]
+    standard = path.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve())
+    ours = any(map(path.is_relative_to, homes)) or (standard and "site-packages" not in path.parts)
+    return path.is_file() and not ours

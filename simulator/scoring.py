@@ -30,7 +30,7 @@ class Group:
         self.truth = simulation.setup.truth
         self._nodes: list[int] = network.node_at[self.rows].tolist()
 
-    @property
+    @cached_property
     def ids(self) -> list[str]:
         return [self._simulation.ids[node] for node in self._nodes]
 
@@ -40,10 +40,12 @@ class Group:
         readings, rows = self._simulation.setup.readings, self.rows[self._simulation.has_reading[self.rows]]
         return readings[rows] if isinstance(readings, np.ndarray) else [readings[row] for row in rows]
 
-    @property
+    @cached_property
     def adjacency(self) -> Any:
         """A sparse matrix with 1 between neighbours."""
-        return self._simulation.network.adjacency()[self._nodes][:, self._nodes]
+        members = self._simulation.network.members(self._number)
+        order = np.array(self._nodes) - members.start
+        return self._simulation.network.adjacency[members, members][order][:, order]
 
     def reported(self, name: str) -> NDArray[Any]:
         """Each node's latest report of `name`, or NaN."""

@@ -5,9 +5,8 @@ a tick. SimPy's events follow, in SimPy's order. Sensors start at time 0 in the 
 """
 
 import copy
-import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from functools import partial
 from types import MappingProxyType
 from typing import Any
@@ -92,9 +91,9 @@ class Simulation:
                 process = self.scenario.nodes.run(sensor)
             except Exception as error:
                 raise self._blame(error, sensor) from error
-            self.start(sensor, process if inspect.isgenerator(process) else _nothing(), main=True)
+            self.start(sensor, process if isinstance(process, Generator) else _nothing(), main=True)
         for _ in range(self.network.size):
-            self.clock.step()
+            self._step()
 
     def start(self, sensor: Sensor, process: Process, main: bool = False) -> simpy.Process:
         started = simpy.Process(self.clock, process)
@@ -103,7 +102,8 @@ class Simulation:
 
     def _ended(self, sensor: Sensor, main: bool, process: simpy.Event) -> None:
         if not process.ok:
-            raise self._blame(process.value, sensor) from process.value
+            error: Any = process.value
+            raise self._blame(error, sensor) from error
         if main and not self.clock.expired:
             self.alive -= 1
             self.finished_at[sensor._node] = self.clock.now
@@ -153,9 +153,9 @@ class Simulation:
         try:
             self.clock.step()
         except RuntimeError as error:
-            if not str(error).startswith("Invalid yield"):
+            if "Invalid yield value" not in str(error):
                 raise
-            place = " ".join(str(error).split())
+            place = str(error).strip()
             raise PluginError(
                 f"{place}\nYield only what waits: send, broadcast and report do not."
             ) from error
@@ -208,7 +208,7 @@ def _present(readings: Any, size: int) -> state.Array:
     if readings is None:
         return np.zeros(size, bool)
     if isinstance(readings, np.ndarray) and readings.dtype.kind == "f":
-        return ~np.isnan(readings).reshape(size, -1).all(axis=1)
+        return np.asarray(~np.isnan(readings).reshape(size, -1).all(axis=1))
     return np.array(
         [not (item is None or (isinstance(item, float) and math.isnan(item))) for item in readings]
     )

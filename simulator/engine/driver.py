@@ -214,8 +214,8 @@ def _hear_round(world: World, phase: Phase, node: int, back: int, frame: Any) ->
         _copy(phase.payload[frame.offset], phase.values[node])
         finish(world, phase, node, AGREED)
     else:
-        their_round = frame.round if frame.kind <= REPLY else EVERY_ROUND
-        phase.hearing[back].round = max(phase.hearing[back].round, their_round)
+        their_round = frame.round_number if frame.kind <= REPLY else EVERY_ROUND
+        phase.hearing[back].round_number = max(phase.hearing[back].round_number, their_round)
         if protocol.averages and frame.header_rows:
             header = part(phase.payload, frame.offset, frame.header_rows)
             merge_header(world, phase, node, their_round, header)
@@ -254,7 +254,7 @@ def _send(
         size += ROUND_BYTES + VALUE_BYTES * header * info.entries
     index = new_frame(world, kind, node, link, size)
     frame = world.frames[index]
-    frame.slot, frame.phase, frame.round = info.slot, info.number, phase.members[node].round
+    frame.slot, frame.phase, frame.round_number = info.slot, info.number, phase.members[node].round_number
     frame.offset, frame.rows, frame.header_rows = offset, rows, header
     if world.status[0].large:
         _fetch_receivers(world, phase, frame)

@@ -3,13 +3,14 @@
 import re
 from collections import namedtuple
 from functools import cache
+from pathlib import Path
 from typing import Any, NoReturn
 
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from simulator.engine import compiler, driver
 from simulator.engine.state import CONTROL, DELIVER, HANDLE, TICK, Phase, World
-from simulator.errors import PluginError, blame
+from simulator.errors import PluginError, blame, is_users
 from simulator.protocol import Protocol
 
 HANDLERS = ("start", "tick", "packet", "timer")
@@ -45,12 +46,12 @@ class Handlers:
         """numba's report opens with the innermost cause, then lists the calls that led there."""
         code = self.protocol.tick.__code__
         places = re.findall(r'File "([^"]+)", line (\d+)', report)
-        theirs = [place for place in places if "simulator" not in place[0] and "numba" not in place[0]]
+        theirs = [(Path(file).resolve(), line) for file, line in places if is_users(file)]
         file, line = theirs[0] if theirs else (code.co_filename, code.co_firstlineno)
-        causes = [text.strip() for text in report.splitlines() if text.strip() and "Failed in" not in text]
+        cause = next(text for text in report.splitlines() if text.strip() and "Failed in" not in text)
         return (
             f"{file}:{line}: numba cannot compile this handler of {self.protocol.__name__}: "
-            f"{' '.join(causes[:2])}\nHandlers may use numbers, arrays, math, numpy and plain functions. "
+            f"{cause.strip()}\nHandlers may use numbers, arrays, math, numpy and plain functions. "
             "Set NUMBA_DISABLE_JIT=1 to run them as ordinary Python."
         )
 
@@ -80,5 +81,5 @@ handlers_of = cache(Handlers)
 def _settings_reader(names: tuple[str, ...]) -> Any:
     """A function from the array of a protocol's keys to a named tuple; numba needs it spelt out."""
     arguments = ", ".join(f"values[{index}]" for index in range(len(names)))
-    scope = {"Keys": namedtuple("Keys", names), "__name__": __name__}  # type: ignore[misc]
+    scope = {"Keys": namedtuple("Keys", names), "__name__": __name__}
     return eval(f"lambda values: Keys({arguments})" if names else "lambda values: None", scope)

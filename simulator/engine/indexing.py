@@ -18,7 +18,7 @@ from numba.extending import intrinsic, lower_builtin, type_callable
 from numpy.typing import NDArray
 
 
-def part(array: NDArray[Any], start: int, count: int) -> NDArray[Any]:
+def part(array: NDArray[Any], start: int, count: int) -> Any:
     return array[start : start + count]
 
 

@@ -77,7 +77,7 @@ FRAME = _record(
     last="i4",
     slot="i4",  # index into World.phases
     phase="i4",
-    round="i4",
+    round_number="i4",
     kind="i4",
     broadcast="?",
     live="?",
@@ -98,8 +98,8 @@ INFO = _record(
     reserve="i8",
     pending="i8",  # ticking nodes, frames and timers: at zero the phase is at rest
 )
-MEMBER = _record(stage="i4", round="i4", epoch_end="i4", ticker="i4", timer="i8", outside="?")
-HEARING = _record(newest="i8", round="i4")
+MEMBER = _record(stage="i4", round_number="i4", epoch_end="i4", ticker="i4", timer="i8", outside="?")
+HEARING = _record(newest="i8", round_number="i4")
 WORLD, PHASE = Pointer("World"), Pointer("Phase")
 TRANSMIT = types.void(WORLD, types.int64)
 OCCUR = types.boolean(WORLD, types.int64, types.int64)

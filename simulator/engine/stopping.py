@@ -27,6 +27,7 @@ from simulator.engine.state import (
 HIGH, LOW, LAST_HIGH, LAST_LOW, FLOOR = range(5)
 SPREAD_ROWS = 5
 MARGIN = 10.0  # agreement is tighter than the tolerance, since all may agree slightly off the truth
+ROUNDING = 1e-14  # of the largest input: floats may never agree more closely
 EVERY_ROUND = 2**31 - 1
 LEAST_WEIGHT = 1e-290  # below it a ratio has lost digits to underflow
 
@@ -67,7 +68,7 @@ def _epoch_length(world: World, node: int) -> int:
 def begin_rounds(world: World, phase: Phase, node: int) -> None:
     """The first epoch floods the inputs' extremes, which set the floor of the scale."""
     member = phase.members[node]
-    member.round, member.epoch_end = 1, 1 + _epoch_length(world, node)
+    member.round_number, member.epoch_end = 1, 1 + _epoch_length(world, node)
     if world.nodes[node].degree == 0:
         finish_as_is(world, phase, node, AGREED)
     elif is_average(phase):
@@ -86,17 +87,17 @@ def _begin_epoch(phase: Phase, node: int, high_if_unknown: float) -> None:
 def try_next_round(world: World, phase: Phase, node: int) -> None:
     member, me = phase.members[node], world.nodes[node]
     for heard in part(phase.hearing, me.first, me.degree):
-        if heard.round < member.round:
+        if heard.round_number < member.round_number:
             return
-    member.round += 1
+    member.round_number += 1
     if member.stage == LINGERING:
         finish(world, phase, node, STOPPED)
-    elif member.round == member.epoch_end:
+    elif member.round_number == member.epoch_end:
         if is_average(phase):
             _end_epoch(world, phase, node)
         else:
             finish_as_is(world, phase, node, AGREED)
-    if member.stage == RUNNING and member.round > phase.info[0].last_round:
+    if member.stage == RUNNING and member.round_number > phase.info[0].last_round:
         finish_as_is(world, phase, node, LINGERING)
 
 
@@ -113,7 +114,8 @@ def _end_epoch(world: World, phase: Phase, node: int) -> None:
         if first:
             spread[FLOOR, k] = FLOOR_SHARE * max(abs(high), abs(low))
         scale = max(min(abs(high), abs(low)), spread[FLOOR, k])
-        agreed &= not first and high - low <= info.tolerance / MARGIN * scale
+        narrow = max(info.tolerance / MARGIN * scale, ROUNDING / FLOOR_SHARE * spread[FLOOR, k])
+        agreed &= not first and high - low <= narrow
         phase.values[node, k] = low + (high - low) / 2
     if agreed:
         finish(world, phase, node, AGREED)
@@ -125,7 +127,7 @@ def _end_epoch(world: World, phase: Phase, node: int) -> None:
 def header_rows(world: World, phase: Phase, node: int) -> int:
     """Neighbours lag by one round at most, so the last epoch's pair travels only in an epoch's first."""
     member = phase.members[node]
-    opening = member.round > 1 and member.round == member.epoch_end - _epoch_length(world, node)
+    opening = member.round_number > 1 and member.round_number == member.epoch_end - _epoch_length(world, node)
     return 4 if opening else 2
 
 

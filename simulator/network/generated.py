@@ -28,9 +28,8 @@ def _lattice(size: int, columns: int) -> Layout:
     nodes = np.arange(size)
     left, upper = nodes[:-1][nodes[1:] % columns > 0], nodes[: max(size - columns, 0)]
     pairs = np.column_stack([np.r_[left, upper], np.r_[left + 1, upper + columns]])
-    return Layout.two_way(
-        size, pairs, positions=SPACING * np.column_stack([nodes % columns, nodes // columns])
-    )
+    places = np.column_stack([nodes % columns, nodes // columns]) * np.float64(SPACING)
+    return Layout.two_way(size, pairs, positions=places)
 
 
 class Line(Sized):

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from contextlib import suppress
 from typing import Any, NoReturn, Self
 
 import networkx as nx
@@ -16,6 +17,7 @@ from simulator.network.network import label_groups
 from simulator.protocol import Floats
 from simulator.scenario.settings import InputFile
 
+_FLAGS = {"yes": True, "on": True, "no": False, "off": False}
 _COORDINATES = (("x", "y"), ("Longitude", "Latitude"), ("longitude", "latitude"))
 
 
@@ -64,6 +66,14 @@ class NetworkX(Topology):
         if name not in known:
             raise ValueError(f"networkx has no generator {name!r}. {suggest(name, known, 'generators')}")
         return name
+
+    @field_validator("args")
+    @classmethod
+    def _flags(cls, args: dict[str, Any] | list[Any]) -> dict[str, Any] | list[Any]:
+        """As text, `no` would count as true."""
+        if isinstance(args, list):
+            return [_FLAGS.get(str(value).lower(), value) for value in args]
+        return {name: _FLAGS.get(str(value).lower(), value) for name, value in args.items()}
 
     def lay_out(self, rng: np.random.Generator) -> Layout:
         generator = getattr(nx.generators, self.generator)
@@ -157,11 +167,11 @@ def _from_graph(graph: nx.Graph, ids: list[str], quality_attribute: str, key: st
 
 def _positions(nodes: list[dict[str, Any]]) -> Floats | None:
     """For the map only, and only if every node has them."""
-    spellings = [[node.get("pos") for node in nodes]]
+    spellings: list[list[Any]] = [[node.get("pos") for node in nodes]]
     spellings += [[(node.get(x), node.get(y)) for node in nodes] for x, y in _COORDINATES]
     for points in spellings:
-        if all(np.ndim(point) == 1 and len(point) >= 2 and all(map(np.isreal, point)) for point in points):  # type: ignore[arg-type]
-            array = np.array([point[:2] for point in points], float)  # type: ignore[index]
+        with suppress(TypeError, ValueError, IndexError):
+            array = np.array(points, np.float64)[:, [0, 1]]
             if np.isfinite(array).all():
                 return array
     return None

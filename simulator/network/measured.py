@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 from simulator.network.layout import Indices, Layout, Topology, check_links
 from simulator.protocol import Floats
 from simulator.scenario.settings import Column
-from simulator.tables import TableFile, read_table
+from simulator.tables.table import TableFile, read_table
 
 
 class Positions(TableFile, Topology):
@@ -23,7 +23,7 @@ class Positions(TableFile, Topology):
     range: float = Field(gt=0, description="Nodes at most this far apart are linked.")
 
     def lay_out(self, rng: np.random.Generator) -> Layout:
-        table = read_table(self, {"id": self.id}, {"x": self.x, "y": self.y, "z": self.z})
+        table = read_table(self, {"id": self.id, "x": self.x, "y": self.y, "z": self.z})
         axes = [axis for axis in "xyz" if axis in table.columns]
         points = np.column_stack([table.numbers(axis) for axis in axes])
         for row, axis in np.argwhere(np.isnan(points)).tolist():
@@ -49,13 +49,16 @@ class Links(TableFile, Topology):
     directed: bool = Field(False, description="Whether a row stands for one direction only.")
 
     def lay_out(self, rng: np.random.Generator) -> Layout:
-        ends = {"source": self.source, "target": self.target}
-        table = read_table(self, ends, {"quality": self.quality}, fallback={"source": 1, "target": 2})
+        wanted = {"source": self.source, "target": self.target, "quality": self.quality}
+        table = read_table(self, wanted, fallback={"source": 1, "target": 2})
         index: dict[str, int] = {}
         names = zip(table.ids("source"), table.ids("target"), strict=True)
         pairs = np.array([index.setdefault(name, len(index)) for pair in names for name in pair]).reshape(
             -1, 2
         )
+        for name in [name for name in index if name.endswith(".0") and name[:-2] in index]:
+            row = int(np.argmax((pairs == index[name]).any(axis=1)))
+            table.fail("file", row, f"the ids {name} and {name[:-2]} both occur. Spell each id one way.")
         quality = table.numbers("quality") if "quality" in table.columns else np.ones(len(pairs))
         table.notice(np.flatnonzero(np.isnan(quality)).tolist(), "no link quality, so the row is skipped")
         return from_rows(

@@ -1,5 +1,7 @@
 """A layout arranged for the loop: flat link arrays, neighbours, groups and a bound on each diameter."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra, reverse_cuthill_mckee
@@ -45,14 +47,16 @@ class Network:
         self.first = np.searchsorted(self.source, np.arange(self.size + 1))
         self.degree = np.bincount(self.source[self.mutual], minlength=self.size)
         self.audible = np.bincount(self.source[self.quality > 0], minlength=self.size)
-        self.diameter = _diameter_bounds(self.adjacency(), self.group, self.group_first[:-1])
+        self.adjacency = _adjacency(self.size, self.source[self.mutual], self.target[self.mutual])
+        self.diameter = _diameter_bounds(self.adjacency, self.group, self.group_first[:-1])
 
-    @property
+    @cached_property
     def ids(self) -> list[str]:
         return [self.all_ids[index] for index in self.kept.tolist()]
 
-    def adjacency(self) -> csr_array:
-        return _adjacency(self.size, self.source[self.mutual], self.target[self.mutual])
+    def rename(self, all_ids: list[str]) -> None:
+        self.all_ids = all_ids
+        vars(self).pop("ids", None)
 
     def members(self, group: int) -> slice:
         return slice(self.group_first[group], self.group_first[group + 1])

@@ -59,36 +59,41 @@ class Destination:
 
     def commit(self, staging: Path, meta: dict[str, Any]) -> Path:
         written = {path.name: file_hash(path) for path in sorted(staging.iterdir())}
-        try:
-            folder = self._choose(meta["fingerprint"], [META, *written])
-        except InputError:  # another run took the folder meanwhile; keep both
-            self.numbered = True
-            folder = self._choose(meta["fingerprint"], [META, *written])
-        old = _read_meta(folder)
-        left = {name: digest for name, digest in old.get("files", {}).items() if name not in written}
-        left = {name: digest for name, digest in left.items() if _has_hash(folder / name, digest)}
-        same = old.get("fingerprint") == meta["fingerprint"]
-        borrowed = {name for name in self._plugins if (folder / name).exists()} - set(old.get("files", {}))
-        files = {
-            name: digest
-            for name, digest in ((left if same else {}) | written).items()
-            if name not in borrowed
-        }
-        (staging / META).write_text(json.dumps(meta | {"files": files}, indent=2) + "\n", "utf-8")
-        with _uninterrupted():
-            if not folder.exists():
+        while True:
+            try:
+                folder = self._choose(meta["fingerprint"], [META, *written])
+            except InputError:  # something took the folder during the run; keep both
+                self.path, self.numbered = self.path.resolve(), True
+                continue
+            if folder.exists():
+                self._merge(staging, folder, meta, written)
+                return folder
+            _write_meta(staging, meta, written)
+            try:
                 return staging.rename(folder)
+            except OSError:
+                if not folder.exists():  # else a parallel run came first
+                    raise
+
+    def _merge(self, staging: Path, folder: Path, meta: dict[str, Any], written: dict[str, str]) -> None:
+        old = _read_meta(folder)
+        owned = old.get("files", {})
+        users = {name for name in self._plugins if (folder / name).exists() and name not in owned}
+        new = {name: digest for name, digest in written.items() if name not in users}
+        left = {
+            name: owned[name] for name in owned if name not in new and _has_hash(folder / name, owned[name])
+        }
+        same = old.get("fingerprint") == meta["fingerprint"]
+        _write_meta(staging, meta, left | new if same else new)
+        with _uninterrupted():
             for name in () if same else left:
                 (folder / name).unlink()
-            for name in [*written.keys() - borrowed, META]:
+            for name in [*new, META]:
                 (staging / name).replace(folder / name)
-        return folder
 
     def _choose(self, fingerprint: str, names: Iterable[str]) -> Path:
         for number in count(1):
-            folder = (
-                self.path if number == 1 else self.path.absolute().with_name(f"{self.path.name}-{number}")
-            )
+            folder = self.path if number == 1 else Path(f"{self.path}-{number}")
             if not (obstacle := self._obstacle(folder, fingerprint, names)):
                 break
             if not self.numbered:
@@ -120,6 +125,10 @@ class Destination:
 
 def _has_hash(path: Path, digest: str | None) -> bool:
     return digest is not None and path.is_file() and file_hash(path) == digest
+
+
+def _write_meta(folder: Path, meta: dict[str, Any], files: dict[str, str]) -> None:
+    (folder / META).write_text(json.dumps(meta | {"files": files}, indent=2) + "\n", "utf-8")
 
 
 def _read_meta(folder: Path) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.collections import LineCollection
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 from scipy.sparse.csgraph import dijkstra
@@ -22,8 +23,8 @@ MOST_LABELS = 60
 MOST_SPRINGS = 400
 MOST_PHASES = 6  # with a colour of their own
 EXACT = 1e-16  # where a logarithmic axis shows zero
+_SHADES = LinearSegmentedColormap.from_list("sent", ["#f3e35a", "#7fcdbb", "#3a9bdc"])  # light, under labels
 _STYLE: Any = {
-    "text.parse_math": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "savefig.dpi": 130,
@@ -54,16 +55,18 @@ def _map(results: Results) -> Figure:
         title += " (too many to draw)"
     area = float(np.clip(12_000 / network.size, 0.5, 190))
     sent, main = results.nodes["sent"][network.row], network.group == 0
-    dots = axes.scatter(*points[main].T, s=area, c=sent[main], cmap="summer_r", linewidths=0, zorder=2)
+    dots = axes.scatter(
+        points[main, 0], points[main, 1], s=area, c=sent[main], cmap=_SHADES, linewidths=0, zorder=2
+    )
     figure.colorbar(dots, label="frames sent", shrink=0.7)
     if not main.all():
         style: Any = {"s": max(area, 8), "c": "lightsalmon", "marker": "s", "linewidths": 0, "zorder": 2}
         axes.scatter(*points[~main].T, label="outside the largest group", **style)
         figure.legend(loc="outside lower center", frameon=False)
     if network.size <= MOST_LABELS:
-        for point, name in zip(points, results.nodes["id"][network.row], strict=True):
+        for (x, y), name in zip(points, results.nodes["id"][network.row], strict=True):
             label = name if len(name) <= 16 else f"…{name[-15:]}"
-            axes.text(*point, label, ha="center", va="center", fontsize=7, zorder=3)
+            axes.text(x, y, label, ha="center", va="center", fontsize=7, zorder=3, parse_math=False)
     axes.set_title(title)
     axes.set_aspect("equal", adjustable="datalim")
     if network.positions is None:
@@ -76,7 +79,7 @@ def _map(results: Results) -> Figure:
 def _arrange(network: Network) -> Floats:
     """Places for nodes that have none: the largest group by its hop counts, the others in rows below."""
     size = int(network.group_sizes[0])
-    adjacency = network.adjacency()[:size, :size]
+    adjacency = network.adjacency[:size, :size]
     if size <= MOST_SPRINGS:
         places = nx.kamada_kawai_layout(nx.from_scipy_sparse_array(adjacency))
         main = np.array([places[node] for node in range(size)])
@@ -115,8 +118,9 @@ def _errors(results: Results, tolerance: float) -> Figure:
         if (numbers >= 0).any():
             axes.axhline(tolerance, color="0.4", linestyle=":", label="tolerance")
         axes.set(xlabel=label, yscale="log")
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.set_xlim(left=0)
         axes.grid(color="0.92")
+    panels[1].xaxis.set_major_formatter(EngFormatter(sep=""))
     if known.any():
         zero = (history["error_rms"][known] < EXACT).any()
         panels[0].set_ylabel("relative error" + f" (0 is drawn at {EXACT:g})" * int(zero))

@@ -58,12 +58,12 @@ def describe_network(groups: list[int], mean_degree: float) -> str:
 
 
 def summarize(results: Results) -> str:
-    summary = results.summary
+    summary, elapsed = results.summary, sum(results.meta["wall_seconds"].values())
     drops = ", ".join(f"{count:,} {cause}" for cause, count in summary["drops"].items() if count)
     rows = {
         "status": f"{results.status}: {_MEANINGS[results.status]}",
         "network": describe_network(summary["groups"], summary["mean_degree"]),
-        "time": f"{summary['sim_time']:,.6g} s simulated, in {sum(results.meta['wall_seconds'].values()):.1f} s",
+        "time": f"{summary['sim_time']:,.6g} s simulated, in {elapsed:.1f} s",
         "sent": f"{summary['transmissions']:,} frames, {summary['bytes']:,} bytes",
         "received": f"{summary['receptions']:,} copies" + f"; dropped: {drops}" * bool(drops),
         "given": ", ".join(summary["given"]),

@@ -106,7 +106,7 @@ class Scenario(Settings):
     )
     network: Annotated[Topology, Kinds("networks", Topology)] = Field(description="Who can hear whom.")
     radio: Annotated[Radio, Kinds("radios", Radio, "lossy")] = _chosen("lossy", "What happens to frames.")
-    consensus: Consensus = Field({}, validate_default=True, description="How nodes agree.")  # type: ignore[assignment]
+    consensus: Consensus = Field({}, validate_default=True, description="How nodes agree.")
     nodes: Annotated[Behaviour, Kinds("behaviours", Behaviour)] = Field(description="What each sensor does.")
 
     @model_validator(mode="after")
@@ -177,7 +177,7 @@ def _fault(error: Any, data: Any) -> tuple[KeyPath, str]:
     for step in error["loc"]:  # leave out the steps that name a union's member
         if (isinstance(data, dict) and step in data) or (isinstance(data, list) and isinstance(step, int)):
             path.append(step)
-            data = data[step]  # type: ignore[index]
+            data = data[step]
     cause = error.get("ctx", {}).get("error")
     if isinstance(cause, BadKey):
         return (*path, *cause.key), cause.problem

@@ -31,5 +31,5 @@ def snapshot(value: Any) -> tuple[Any, int]:
     if isinstance(value, bytes):
         return value, len(value)
     raise TypeError(
-        f"a {type(value).__name__} cannot go on air. Send numbers, text, arrays, or tuples, lists and dicts of them."
+        f"a {type(value).__name__} cannot go on air. Send numbers, text, arrays, or containers of them."
     )

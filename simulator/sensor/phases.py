@@ -132,8 +132,8 @@ class Phases:
         if count < len(self.outcomes[group]):
             first = self.outcomes[group][count]
             raise PluginError(
-                f"in phase {count}, node {self._ids[first.caller]} calls {first.call} but node {self._ids[node]} "
-                "has ended without it. A node with nothing to add must still call, with weight=0."
+                f"in phase {count}, node {self._ids[first.caller]} calls {first.call} but node "
+                f"{self._ids[node]} has ended. A node with nothing to add must still call, with weight=0."
             )
 
     def _open(self, number: int, call: Call) -> Run:

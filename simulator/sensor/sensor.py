@@ -77,7 +77,7 @@ class Sensor:
     def average(
         self, x: ArrayLike, weight: float = 1, tolerance: float | None = None, rounds: int | None = None
     ) -> simpy.Event:
-        """Agree on sum(weight * x) / sum(weight). With weight 0 the node relays, and only x's shape counts."""
+        """Agree on sum(weight * x) / sum(weight). With weight 0 the node relays; only x's shape counts."""
         return self._agree("average", x, weight, tolerance, rounds)
 
     def maximum(
@@ -144,7 +144,7 @@ class Sensor:
             value = -value if operation == "minimum" else value
             if not (np.abs(value) if operation == "average" else value).max() < math.inf:
                 raise ValueError(
-                    f"{operation} needs finite numbers (found {x}). To only relay, pass weight=0."
+                    f"{operation} needs finite numbers (found {x!r}). To only relay, pass weight=0."
                 )
         self._phases += 1
         return self._simulation.phases.enter(self._node, self._phases - 1, call, value, float(weight))

@@ -9,7 +9,7 @@ from simulator.errors import BadKey, listed
 from simulator.network.network import Network
 from simulator.protocol import Floats
 from simulator.scenario.settings import Column
-from simulator.tables import Table, TableFile, read_table
+from simulator.tables.table import Table, TableFile, read_table
 
 log = logging.getLogger("motesim")
 
@@ -25,12 +25,13 @@ class DataFile(TableFile):
 
 def read_readings(data: DataFile, network: Network) -> Floats:
     """A row for each node, NaN where it has no reading. Generated nodes may take the table's ids."""
-    columns = {"value": data.value}
     if isinstance(data.value, list):
         columns = {f"value.{index}": column for index, column in enumerate(data.value)}
-        if not columns:
-            raise BadKey("value", "name at least one column")
-    table = read_table(data, {"id": data.id}, columns)  # type: ignore[arg-type]
+    else:
+        columns = {"value": data.value}
+    if not columns:
+        raise BadKey("value", "name at least one column")
+    table = read_table(data, {"id": data.id, **columns})
     values = np.column_stack([table.numbers(key) for key in columns])
     missing = np.isnan(values).any(axis=1)
     table.notice(np.flatnonzero(missing).tolist(), "no complete reading, so the node relays")
@@ -64,5 +65,5 @@ def _match(table: Table, network: Network) -> list[int]:
         problem = f"no node is called {listed(repr(ids[row]) for row in strangers)}"
         table.fail("id", strangers[0], f"{problem}. The network's ids are {listed(map(repr, index))}.")
     taken = set(ids)
-    network.all_ids = [*ids, *(name for name in network.all_ids if name not in taken)][:nodes]
+    network.rename([*ids, *(name for name in network.all_ids if name not in taken)][:nodes])
     return list(range(rows))

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV ?= .venv
+PEERS ?= ../shared/peers
+BIN = $(VENV)/bin
+
+.PHONY: run install test lint verify bench docs
+
+run: install
+	$(BIN)/simulate scenarios/average.yaml
+
+install: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+test: install
+	$(BIN)/pytest --numprocesses 2
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+verify: install
+	$(BIN)/pytest -m verify -s
+
+bench: install
+	$(BIN)/python benchmarks/workload.py $(PEERS)
+
+docs: install
+	$(BIN)/simulate schema --markdown > docs/keys.md
