@@ -15,8 +15,8 @@ from peers import NS3, Peers
 REPEATS = 3
 SIMULATE = str(Path(sys.executable).with_name("simulate"))
 LIBRARIES = (
-    "numpy, numba, scipy.sparse.csgraph, scipy.spatial, simpy, pydantic, yaml, typer, rich.progress, "
-    "pyarrow.csv, pyarrow.compute"
+    "numpy, numba, scipy.sparse.csgraph, scipy.spatial, simpy, pydantic, yaml, "
+    "typer, rich.progress, pyarrow.csv"
 )
 
 

@@ -1,5 +1,7 @@
 """The `simulate` command. Each subcommand imports only what it needs."""
 
+import atexit
+import gc
 import json
 import logging
 import re
@@ -113,6 +115,9 @@ def main() -> None:
         arguments.insert(0, "run")
     logging.getLogger("motesim").addHandler(_Notices())
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too cleans up
+    # Imports make many objects and no garbage: look at them seldom, and not again on the way out.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="simulate")
     except (MotesimError, OSError, MemoryError) as error:

@@ -65,7 +65,7 @@ class Results:
         shown = np.flatnonzero((network.quality > 0) | (self._counts["sent"] > 0))
         shown = shown[np.argsort(source[shown] * network.size + target[shown])]
         ends = {"source": self.nodes["id"][source[shown]], "target": self.nodes["id"][target[shown]]}
-        columns = {"quality": network.quality, "neighbours": network.mutual, **self._counts}
+        columns = {"quality": network.quality, "neighbours": network.mutual.astype(np.int8), **self._counts}
         return ends | {name: column[shown] for name, column in columns.items()}
 
 

@@ -4,14 +4,15 @@ import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 
 from simulator.engine.state import Array
 from simulator.output.folder import TABLES
 from simulator.results import Results
 from simulator.scenario.model import Loaded
+from simulator.tables.cells import NUMBER
 
 
 def write_files(folder: Path, loaded: Loaded, results: Results, plots: bool) -> None:
@@ -24,7 +25,7 @@ def write_files(folder: Path, loaded: Loaded, results: Results, plots: bool) -> 
         if wanted.get(name, True):
             table = getattr(results, name)
             columns = [_column(values) for values in table.values()]
-            csv.write_csv(pa.table(columns, _as_text(pa.array(table)).to_pylist()), folder / f"{name}.csv")
+            csv.write_csv(pa.table(columns, list(map(_as_text, table))), folder / f"{name}.csv")
     if plots:
         from simulator.output.plots import draw_plots
 
@@ -32,15 +33,18 @@ def write_files(folder: Path, loaded: Loaded, results: Results, plots: bool) -> 
 
 
 def _column(values: Array) -> Any:
+    """Built from buffers, because `pyarrow.array` imports pandas, which outlasts a small run."""
     if values.dtype == object:
-        return _as_text(pa.array(values, pa.string()))
-    return pa.array(values, from_pandas=True)  # NaN becomes an empty cell
+        encoded = {value: _as_text(value).encode() for value in set(values.tolist())}
+        cells = list(map(encoded.__getitem__, values.tolist()))
+        offsets = np.cumsum([0, *map(len, cells)])
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(cells))]
+        return pa.Array.from_buffers(pa.large_string(), len(cells), buffers)
+    known = np.packbits(~np.isnan(values), bitorder="little")  # NaN becomes an empty cell
+    buffers = [pa.py_buffer(known), pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
-def _as_text(cells: Any) -> Any:
+def _as_text(cell: str | None) -> str:
     """A leading apostrophe keeps a spreadsheet from running text such as =1+1. Numbers are left alone."""
-    risky = pc.match_substring_regex(cells, r"^[=+\-@\t\r]")
-    if not pc.any(risky).as_py():
-        return cells
-    number = pc.match_substring_regex(cells, r"^[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$")
-    return pc.if_else(pc.and_not(risky, number), pc.binary_join_element_wise("'", cells, ""), cells)
+    return f"'{cell}" if cell and cell[0] in "=+-@\t\r" and not NUMBER.fullmatch(cell) else cell or ""

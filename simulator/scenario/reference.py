@@ -8,7 +8,7 @@ from typing import Any, get_args
 from pydantic.fields import FieldInfo
 
 from simulator.scenario.model import Kinds, Scenario
-from simulator.scenario.settings import Settings
+from simulator.scenario.settings import Component, Settings
 
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 _WORDS = {"string": "text", "boolean": "true or false", "object": "mapping", "array": "list"}
@@ -27,12 +27,14 @@ def key_reference() -> str:
     return "\n".join([_INTRODUCTION, *_sections(Scenario, "", "Top level", set())])
 
 
-def _sections(model: type[Settings], prefix: str, title: str, shown: set[type]) -> Iterator[str]:
+def _sections(
+    model: type[Settings], prefix: str, title: str, shown: set[type], base: type[Settings] = Component
+) -> Iterator[str]:
     yield f"## {title}\n"
     if model is not Scenario and model.__doc__:
         yield f"{inspect.cleandoc(model.__doc__)}\n"
     properties = model.model_json_schema()["properties"]
-    fields = {name: field for name, field in model.model_fields.items() if name != "kind"}
+    fields = {name: field for name, field in model.model_fields.items() if name not in base.model_fields}
     if fields:
         yield "| Key | Type | Default | Meaning |\n| --- | --- | --- | --- |"
         for name, field in fields.items():
@@ -43,8 +45,10 @@ def _sections(model: type[Settings], prefix: str, title: str, shown: set[type]) 
     for name, field in fields.items():
         key = prefix + name
         if kinds := _kinds(field):
+            if kinds.base.key_names():
+                yield from _sections(kinds.base, f"{key}.", f"`{key}`, of any kind", shown)
             for kind, chosen in kinds.classes().items():
-                yield from _sections(chosen, f"{key}.", f"`{key}: {kind}`", shown)
+                yield from _sections(chosen, f"{key}.", f"`{key}: {kind}`", shown, kinds.base)
         for inner in (field.annotation, *get_args(field.annotation)):
             if not kinds and isinstance(inner, type) and issubclass(inner, Settings) and inner not in shown:
                 shown.add(inner)

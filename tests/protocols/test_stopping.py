@@ -51,7 +51,7 @@ def study(folder, protocol, losses, seeds, networks=NETWORKS):
     outcomes = [trial(folder, *case[:3], seed, protocol) for seed, case in enumerate(cases)]
     for status, error in outcomes:
         assert (status == "converged") == (error <= 1)
-    worst = max((error for status, error in outcomes if status == "converged"), default=np.nan)
+    worst = max((error for status, error in outcomes if status == "converged"), default=0)
     statuses = Counter(status for status, _ in outcomes)
     print(
         f"\n{protocol}, loss {losses}: {dict(statuses)}; worst converged error {worst:.3f} of the tolerance"

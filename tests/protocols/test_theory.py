@@ -57,7 +57,12 @@ def test_gossip_on_a_ring_obeys_the_bound_even_from_its_slowest_mode(play):
 
 
 @pytest.mark.parametrize("trials", TRIALS)
-def test_flooding_a_ring_takes_a_gamma_time(play, trials):
+def test_flooding_a_ring_takes_the_predicted_time(play, trials):
+    """Gamma(n - 1, 2q) has the right mean. But the source's first broadcast may reach both its neighbours,
+    so the exact law is one wait of rate q (2 - q), then n - 3 or n - 2 of rate 2q.
+    """
+    q = 0.7
+    first, both = q * (2 - q), q / (2 - q)
     body = f"""
         for _ in range({trials}):
             yield sensor.maximum(sensor.id == "0")
@@ -67,8 +72,11 @@ def test_flooding_a_ring_takes_a_gamma_time(play, trials):
     results = play(body, sized("ring", 20), radio={"delay": 0, "loss": 0.3}, consensus={"stop": "oracle"})
     times = np.diff(results.reports["done"], prepend=0)
     assert within_four_errors(times, 19 / 1.4)
-    assert within_four_errors((times - 19 / 1.4) ** 2, 19 / 1.4**2)
-    assert stats.kstest(times, stats.gamma(19, scale=1 / 1.4).cdf).pvalue > 1e-3
+    variance = 1 / first**2 + (18 - both + both * (1 - both)) / (2 * q) ** 2
+    assert within_four_errors((times - 19 / 1.4) ** 2, variance)
+    rng, draws = np.random.default_rng(1), 500_000
+    exact = rng.exponential(1 / first, draws) + rng.gamma(18 - (rng.random(draws) < both), 1 / (2 * q))
+    assert stats.ks_2samp(times, exact).pvalue > 1e-3
     assert "oracle" in results.summary["given"]
 
 
