@@ -24,10 +24,11 @@ lint: install
 	$(BIN)/mypy
 
 verify: install
-	$(BIN)/pytest -m verify -s
+	$(BIN)/pytest -m verify --numprocesses 2 -rP
 
 bench: install
 	$(BIN)/python benchmarks/workload.py $(PEERS)
+	$(BIN)/python benchmarks/behaviours.py
 
 docs: install
 	$(BIN)/simulate schema --markdown > docs/keys.md

@@ -1,12 +1,13 @@
 """Flooding for maxima and minima."""
 
-from simulator import BROADCAST, Floats, Frame, Node, Protocol
+from simulator import BROADCAST, Floats, Frame, Node, Protocol, merge_extremes
 
 
 class Flood(Protocol):
     """Broadcast the best values known on every tick, and merge what is heard. Exact under loss."""
 
     computes = "extremes"
+    merges_sets = True
 
     @staticmethod
     def tick(node: Node, out: Floats) -> int:
@@ -16,6 +17,4 @@ class Flood(Protocol):
 
     @staticmethod
     def packet(node: Node, frame: Frame, entries: range, reply: Floats) -> None:
-        best, heard = node.state[0], frame.values[0]
-        for k in entries:
-            best[k] = heard[k] if heard[k] > best[k] else best[k]
+        merge_extremes(node, frame, entries)

@@ -15,11 +15,12 @@ if TYPE_CHECKING:
         Node,
         Protocol,
         cancel_timer,
+        merge_extremes,
         set_timer,
     )
     from simulator.results import Results
     from simulator.runner import run
-    from simulator.scenario.settings import MAX_ENTRIES, Duration, Settings
+    from simulator.scenario.settings import MAX_ENTRIES, Column, Duration, Settings
     from simulator.scoring import Group
     from simulator.sensor.mailbox import Message
     from simulator.sensor.sensor import Sensor
@@ -32,6 +33,7 @@ __all__ = [
     "SILENT",
     "BadKey",
     "Behaviour",
+    "Column",
     "DataFile",
     "Deployment",
     "Duration",
@@ -51,6 +53,7 @@ __all__ = [
     "Settings",
     "Setup",
     "cancel_timer",
+    "merge_extremes",
     "run",
     "set_timer",
 ]

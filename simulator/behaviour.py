@@ -1,7 +1,8 @@
 """The interface of a behaviour: generate the readings, run on each sensor, score the outcome."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -10,12 +11,15 @@ from numpy.typing import ArrayLike
 from simpy import Event
 
 from simulator.errors import BadKey
+from simulator.network.layout import Indices
 from simulator.network.network import Network
 from simulator.protocol import Floats
 from simulator.scenario.settings import Component
-from simulator.tables.readings import DataFile, read_readings
+from simulator.tables.readings import DataFile, read_readings, read_rows
+from simulator.tables.table import Wanted
 
 if TYPE_CHECKING:
+    from simulator.results import Results
     from simulator.scoring import Group
     from simulator.sensor.sensor import Sensor
 
@@ -37,10 +41,21 @@ class Deployment:
 
     def read(self, data: DataFile, key: str = "data") -> Floats:
         """The readings in a table, NaN for a node that has none. Errors name the scenario's `key`."""
-        try:
+        with _under(key):
             return read_readings(data, self._network)
-        except BadKey as error:
-            raise BadKey((key, *error.key), error.problem) from None
+
+    def read_rows(self, data: DataFile, columns: Wanted, key: str = "data") -> tuple[Indices, Floats]:
+        """Complete rows, any number for each node: the node of each, and its numbers in `columns`' order."""
+        with _under(key):
+            return read_rows(data, columns, self._network, unique=False)
+
+
+@contextmanager
+def _under(key: str) -> Iterator[None]:
+    try:
+        yield
+    except BadKey as error:
+        raise BadKey((key, *error.key), error.problem) from None
 
 
 @dataclass
@@ -57,6 +72,8 @@ class Score:
     tolerance: float | None = None  # in place of consensus.tolerance
     metrics: Mapping[str, Any] = field(default_factory=dict)
     truth_at: Callable[[float], ArrayLike] | None = None  # a moving target, for the error history
+    columns: Mapping[str, ArrayLike] = field(default_factory=dict)  # for nodes.csv: a value for each node
+    figures: Mapping[str, Callable[[Any, "Results"], None]] = field(default_factory=dict)  # draw NAME.png
 
 
 class Behaviour(Component):
@@ -68,6 +85,10 @@ class Behaviour(Component):
     @abstractmethod
     def run(self, sensor: "Sensor") -> Process:
         """One sensor's SimPy process."""
+
+    def observe(self, phase: int, value: Any) -> Mapping[str, float]:
+        """Columns for history.csv, from one node's present value in a phase. No node learns of this."""
+        return {}
 
     def score(self, group: "Group") -> Score:
         """Called for each group of connected nodes that holds a reading, or for all if none are generated."""

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from simulator.scenario.settings import Component
 
-Floats = NDArray[np.float64]
+Floats = NDArray[Any]  # of float64; a narrower hint would only fight numpy's own
 
 # What `tick` and `timer` may return, besides a neighbour's index.
 BROADCAST, ANY_NEIGHBOUR, SILENT = -1, -2, -3
@@ -24,6 +24,7 @@ class Node(NamedTuple):
     rng: np.random.Generator
     now: float
     alarm: Floats
+    sets: NDArray[np.int64]
 
 
 class Frame(NamedTuple):
@@ -44,6 +45,30 @@ def cancel_timer(node: Node) -> None:
     node.alarm[0] = math.inf
 
 
+def merge_extremes(node: Node, frame: Frame, entries: range) -> None:
+    """Keep the best of row 0 of the state and of the frame: entry by entry or, under `keep`, set by set."""
+    best, heard = node.state[0], frame.values[0]
+    if len(node.sets) == 0:
+        for k in entries:
+            best[k] = heard[k] if heard[k] > best[k] else best[k]
+        return
+    # Each set is a falling run of distinct entries, and `sets` gives each entry the end of its run.
+    for k in entries:
+        last = node.sets[k] - 1
+        if heard[k] > best[last] and heard[k] != best[k]:
+            _insert(best, k, last, heard[k])
+
+
+def _insert(best: Floats, place: int, last: int, value: float) -> None:
+    """The values above this one in its frame are merged already, so it belongs at `place` or after."""
+    while best[place] > value:
+        place += 1
+    if best[place] < value:
+        for later in range(last, place, -1):
+            best[later] = best[later - 1]
+        best[place] = value
+
+
 class Protocol(Component):
     """Subclass this, with handlers as static methods. Numeric fields become scenario keys.
 
@@ -58,6 +83,7 @@ class Protocol(Component):
     addressed_rows: ClassVar[int] = 0  # for each neighbour, after the frame's shared rows
     newest_only: ClassVar[bool] = False  # drop a frame that a later one of its sender has overtaken
     listens_early: ClassVar[bool] = False  # `packet` may run before `start`, on zeroed state
+    merges_sets: ClassVar[bool] = False  # `packet` uses merge_extremes, so it can serve `keep`
     survives_loss: ClassVar[bool] = True
 
     @staticmethod

@@ -31,6 +31,7 @@ class Results:
     _network: Network
     _reports: Reports
     _counts: Table
+    _figures: dict[str, Any]
     meta: dict[str, Any] = field(default_factory=dict)
     folder: Path | None = None
 
@@ -79,14 +80,20 @@ def collect(simulation: Simulation, verdict: Verdict) -> Results:
     nodes["received"] = np.bincount(network.target, counts["received"], network.size).astype(np.int64)[order]
     for name in [name for name in reports.latest if name != "estimate"]:
         _add(nodes, name, reports.final(name, order.tolist()))
-    history = dict(zip(Sample._fields, map(np.array, zip(*verdict.history, strict=True)), strict=True))
+    for name, values in verdict.columns.items():
+        _add(nodes, name, values)
+    *fixed, observed = zip(*verdict.history, strict=True)
+    history = dict(zip(Sample._fields[:-1], map(np.array, fixed), strict=True))
+    for name in dict.fromkeys(name for sample in observed for name in sample):
+        _add(history, name, np.array([sample.get(name, math.nan) for sample in observed]))
     lines = simulation.log
     log = {
         "time": np.array([time for time, _, _ in lines]),
         "id": ids[network.row[[node for _, node, _ in lines]]],
         "text": np.array([text for _, _, text in lines], object),
     }
-    return Results(_summary(simulation, verdict, counts), nodes, history, log, network, reports, counts)
+    summary = _summary(simulation, verdict, counts)
+    return Results(summary, nodes, history, log, network, reports, counts, verdict.figures)
 
 
 def _add(table: Table, name: str, values: Array) -> None:
@@ -94,7 +101,7 @@ def _add(table: Table, name: str, values: Array) -> None:
     for entry in np.ndindex(values.shape[1:]):
         column = "_".join([name, *map(str, entry)])
         if column in table:
-            raise PluginError(f"two reports would share the column {column}. Rename one.")
+            raise PluginError(f"two results would share the column {column}. Rename one.")
         table[column] = values[:, *entry]
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +27,8 @@ class Group:
         network = simulation.network
         self.rows = np.sort(network.row[network.members(number)])  # its nodes' places in the deployment
         self.size = len(self.rows)
+        self.tolerance = simulation.scenario.consensus.tolerance
+        self.has_reading = simulation.has_reading[self.rows]
         self.truth = simulation.setup.truth
         self._nodes: list[int] = network.node_at[self.rows].tolist()
 
@@ -37,7 +39,7 @@ class Group:
     @cached_property
     def readings(self) -> Any:
         """Those of the nodes that have one."""
-        readings, rows = self._simulation.setup.readings, self.rows[self._simulation.has_reading[self.rows]]
+        readings, rows = self._simulation.setup.readings, self.rows[self.has_reading]
         return readings[rows] if isinstance(readings, np.ndarray) else [readings[row] for row in rows]
 
     @cached_property
@@ -62,6 +64,8 @@ class Verdict:
     status: str
     metrics: dict[str, Any]
     history: list[Sample]
+    columns: dict[str, Floats] = field(default_factory=dict)
+    figures: dict[str, Any] = field(default_factory=dict)
 
 
 def judge(simulation: "Simulation") -> Verdict:
@@ -76,7 +80,9 @@ def judge(simulation: "Simulation") -> Verdict:
         try:
             if with_readings[number] or not with_readings.any():
                 score = _checked(behaviour.score(group))
+                _add_columns(verdict.columns, score, group, network.size)
                 if not described:
+                    verdict.figures = dict(score.figures)
                     verdict.metrics, described = dict(score.metrics), True
                     verdict.history = list(_with_reported_errors(simulation, group, score))
             for name, error, tolerance in _errors(simulation, group, score):
@@ -99,7 +105,16 @@ def judge(simulation: "Simulation") -> Verdict:
 def _checked(score: Any) -> Score:
     if not isinstance(score, Score):
         raise TypeError(f"score must return a Score, not {type(score).__name__}")
+    if odd := [name for name in score.figures if not name.isidentifier() or name in ("network", "error")]:
+        raise ValueError(f"a figure cannot be called {odd[0]!r}. Use another plain word.")
     return score
+
+
+def _add_columns(columns: dict[str, Floats], score: Score, group: Group, size: int) -> None:
+    for name, values in score.columns.items():
+        if name not in columns:
+            columns[name] = np.full((size, *np.shape(values)[1:]), math.nan)
+        columns[name][group.rows] = values
 
 
 def _errors(simulation: "Simulation", group: Group, score: Score) -> Iterator[tuple[str, float, float]]:
@@ -116,7 +131,7 @@ def _errors(simulation: "Simulation", group: Group, score: Score) -> Iterator[tu
                     f"exact has shape {exact.shape}, but each estimate has {estimates.shape[1:]}"
                 )
             error = worst_error(estimates, exact, _scale(exact, score))
-        tolerance = simulation.scenario.consensus.tolerance if score.tolerance is None else score.tolerance
+        tolerance = group.tolerance if score.tolerance is None else score.tolerance
         yield "estimate_error", error, tolerance
 
 

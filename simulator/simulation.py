@@ -67,7 +67,7 @@ class Simulation:
         self.round_trip = period + 2 * scenario.radio.latency()
         self.kernel = Kernel(network, scenario.radio, period, self.streams, write_trace)
         self.phases = Phases(self.kernel, self.clock, scenario.consensus, self.ids)
-        self.history = History(self.kernel, self.phases, period, self.clock.deadline)
+        self.history = History(self.kernel, self.phases, scenario, self.clock.deadline)
         self.reports = Reports()
         self.log: list[tuple[float, int, str]] = []
         self.finished_at = np.full(network.size, math.nan)
@@ -170,7 +170,8 @@ class Simulation:
             elif kind == state.ALL_WITHIN:
                 self.phases.stop_group(subject, node)
             else:
-                self._sensors[node].cut_short = not self.phases.finish(subject, node)
+                sensor = self._sensors[node]
+                sensor.cut_short, sensor.unanimous = self.phases.finish(subject, node)
                 if not (run := self.phases.runs[subject]).unfinished_groups:
                     self.history.phase_ended(self.clock.now, run)
 

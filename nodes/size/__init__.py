@@ -1,1 +1,1 @@
-"""Anonymous nodes count themselves."""
+"""Anonymous nodes count themselves. Equations are those of Varagnolo (2011), chapter 3."""

@@ -1,38 +1,29 @@
 """The size estimator as a sensor's process, and its score."""
 
-from typing import Literal
+import math
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
-from pydantic import Field
 
-from nodes.size.estimators import interval, maximum_likelihood
-from simulator import MAX_ENTRIES, Behaviour, Group, Process, Score, Sensor
+from nodes.size.counting import Counting, Evidence
+from simulator import Behaviour, Floats, Group, Process, Results, Score, Sensor
 
 
-class Size(Behaviour):
+class Size(Counting, Behaviour):
     """Anonymous nodes estimate how many they are, with an exact confidence interval."""
 
-    scheme: Literal["max"] = Field("max", description="The consensus that the random draws go through.")
-    samples: int = Field(
-        100,
-        ge=1,
-        le=MAX_ENTRIES,
-        description="Draws by each node. The relative error is about 1 / sqrt(samples).",
-    )
-    confidence: float = Field(0.95, gt=0, lt=1, description="Level of the interval `lower` to `upper`.")
-
     def run(self, sensor: Sensor) -> Process:
-        # Uniform maxima crowd against 1. Their -log, the minima of exponentials, keep every digit.
-        minima = yield sensor.minimum(sensor.rng.standard_exponential(self.samples))
-        statistic = float(minima.sum())
-        lower, upper = interval(statistic, self.samples, self.confidence)
-        # Unfinished consensus undercounts, so only the lower limit then holds.
-        upper_limit = None if sensor.cut_short else upper
-        sensor.report(estimate=maximum_likelihood(statistic, self.samples), lower=lower, upper=upper_limit)
+        sensor.report(**(yield from self.count(sensor)))
+
+    def observe(self, phase: int, value: Floats) -> Mapping[str, float]:
+        evidence = self.evidence(value)
+        return {"statistic": evidence.statistic, "exact_count": evidence.size or math.nan}
 
     def score(self, group: Group) -> Score:
-        estimate = np.median(group.reported("estimate"))
         lower, upper = group.reported("lower"), group.reported("upper")
+        estimate = np.median(group.reported("estimate"))
         metrics = {
             "truth": group.size,
             "estimate": estimate,
@@ -41,4 +32,20 @@ class Size(Behaviour):
             "relative_error": estimate / group.size - 1,
             "covered": np.mean((lower <= group.size) & ~(upper < group.size)),
         }
-        return Score(maximum_likelihood(group.consensus(0).sum(), self.samples), metrics=metrics)
+        exact = self.estimates(self.evidence(group.consensus(0)))["estimate"]
+        return Score(exact, metrics=metrics, figures={"size": partial(self._draw, group.ids[0], group.size)})
+
+    def _draw(self, node: str, size: int, figure: Any, results: Results) -> None:
+        history, axes = results.history, figure.subplots()
+        samples = zip(
+            history["statistic"].tolist(), np.nan_to_num(history["exact_count"]).tolist(), strict=True
+        )
+        found = [self.estimates(Evidence(statistic, size=int(count))) for statistic, count in samples]
+        ml, lower, upper = ([sample[name] for sample in found] for name in ("ml", "lower", "upper"))
+        band = f"{self.confidence:.0%} interval for the nodes heard from so far"
+        axes.fill_between(history["time"], lower, upper, step="post", alpha=0.25, linewidth=0, label=band)
+        axes.step(history["time"], ml, where="post", marker="o" * (len(ml) == 1), label="likeliest size")
+        axes.axhline(size, color="0.3", linestyle=":", label="true size")
+        axes.set(xlabel="time (s)", ylabel="nodes", xlim=(0, None), ylim=(0, None))
+        axes.set_title(f"The count at node {node}, by the {self.scheme} scheme", parse_math=False)
+        axes.legend(loc="lower right", frameon=False)

@@ -70,7 +70,7 @@ def interpret(functions: Iterable[Any], protocol: Constants | None) -> list[Call
 
 
 def _in_engine(function: FunctionType) -> bool:
-    return (function.__module__ or "").startswith("simulator.")
+    return (function.__module__ or "").startswith(("simulator.engine.", "simulator.radios."))
 
 
 class _Linker:

@@ -135,6 +135,7 @@ def _view(world: World, phase: Phase, node: int) -> Node:
         world.protocol_rng,
         world.status[0].now,
         world.alarm,
+        phase.sets,
     )
 
 
@@ -168,7 +169,7 @@ def _speak(world: World, phase: Phase, node: int, by_timer: bool) -> None:
         to = int(world.protocol_rng.random() * me.degree)
     elif protocol.foreign and to != BROADCAST and not 0 <= to < me.degree:
         raise IndexError("return BROADCAST, ANY_NEIGHBOUR, SILENT or a neighbour's index below node.degree")
-    row_bytes = VALUE_BYTES * phase.payload.shape[1]
+    row_bytes = phase.info[0].row_bytes
     size = (protocol.frame_rows + protocol.addressed_rows) * row_bytes
     if protocol.addressed_rows and to == BROADCAST:
         size = protocol.frame_rows * row_bytes + me.degree * (ID_BYTES + protocol.addressed_rows * row_bytes)
@@ -196,7 +197,7 @@ def _take(world: World, phase: Phase, node: int, back: int, frame: Any, place: i
         rows = header + protocol.frame_rows
         offset = take_rows(world, phase, rows)
         _copy(reply, part(phase.payload, offset + header, rows - header))
-        _send(world, phase, REPLY, node, back, offset, rows, header, VALUE_BYTES * reply.size)
+        _send(world, phase, REPLY, node, back, offset, rows, header, len(reply) * phase.info[0].row_bytes)
 
 
 def _private_copy(frame: Frame, room: Any) -> Frame:
@@ -225,7 +226,7 @@ def _send_final(world: World, phase: Phase, node: int) -> None:
     offset = take_rows(world, phase, 1)
     kind, size = CUT, 0
     if phase.members[node].stage == AGREED:
-        kind, size = FINAL, VALUE_BYTES * phase.info[0].entries
+        kind, size = FINAL, phase.info[0].row_bytes - VALUE_BYTES * protocol.averages
         _copy(phase.values[node], phase.payload[offset])
     _send(world, phase, kind, node, NONE, offset, 1, 0, size)
 

@@ -10,6 +10,7 @@ import numpy as np
 from numba import types
 
 from simulator.engine import compiler, loop, state
+from simulator.engine.call import Call
 from simulator.engine.handlers import Handlers, handlers_of
 from simulator.engine.state import NONE, Array, Phase, World
 from simulator.engine.stopping import EVERY_ROUND, SPREAD_ROWS
@@ -102,14 +103,14 @@ class Kernel:
         handlers.raise_at_source(error, self.world, phase)
 
     def open_phase(
-        self, protocol: Protocol, number: int, entries: int, stop: int, tolerance: float, rounds: int | None
+        self, protocol: Protocol, number: int, call: Call, stop: int, tolerance: float
     ) -> tuple[Phase, int]:
         handlers = handlers_of(type(protocol))
-        phase = _new_phase(self.network, protocol, handlers, entries, stop)
+        phase = _new_phase(self.network, protocol, handlers, call, stop)
         slot = self._spare_slots.pop() if self._spare_slots else len(self._phases)
         info = phase.info[0]
         info.number, info.slot, info.tolerance = number, slot, tolerance
-        info.last_round = min(rounds or EVERY_ROUND, EVERY_ROUND)
+        info.last_round = min(call.rounds or EVERY_ROUND, EVERY_ROUND)
         if slot == len(self.world.phases):
             self.world.phases = np.tile(self.world.phases, 2)
             self.world.seal()
@@ -215,14 +216,15 @@ def _new_world(network: Network, radio: Radio, period: float, streams: Streams, 
     )
 
 
-def _new_phase(network: Network, protocol: Protocol, handlers: Handlers, entries: int, stop: int) -> Phase:
+def _new_phase(network: Network, protocol: Protocol, handlers: Handlers, call: Call, stop: int) -> Phase:
     averages = protocol.computes == "average"
-    width, degree = entries + averages, int(network.degree.max())
+    width, degree = call.entries + averages, int(network.degree.max())
     size, links, groups = network.size, len(network.target), len(network.diameter)
     reply_rows = SPREAD_ROWS + protocol.frame_rows
     longest = reply_rows + protocol.addressed_rows * degree
     info = _zeros(1, state.INFO)
-    info["entries"], info["stop"], info["reserve"] = entries, stop, longest + degree * (reply_rows + 1)
+    info["entries"], info["stop"], info["reserve"] = call.entries, stop, longest + degree * (reply_rows + 1)
+    info["row_bytes"] = math.ceil(width * (call.bits or 64) / 8)
     return Phase(
         info=info,
         members=_zeros(size, state.MEMBER),
@@ -235,6 +237,7 @@ def _new_phase(network: Network, protocol: Protocol, handlers: Handlers, entries
         spare_rows=np.full(longest + 1, NONE, np.int64),
         scratch=_zeros((2 * protocol.frame_rows, width)),
         settings=np.array([getattr(protocol, name) for name in protocol.key_names()], float),
+        sets=call.set_ends(),
         bounds=_zeros((groups, 2, width)),
         outside=np.full(groups, NONE, np.int64),
         tick=handlers.tick.pointer,

@@ -92,6 +92,7 @@ INFO = _record(
     number="i8",
     slot="i8",
     entries="i8",  # of the vector; an average's arrays have one more column, for the weight
+    row_bytes="i8",  # of one row on air
     stop="i8",
     last_round="i8",
     used="i8",  # rows of Phase.payload
@@ -152,6 +153,7 @@ class Phase(Struct):
     spare_rows: Annotated[Array, _of("i8")]  # by length, the first free run of payload rows
     scratch: Annotated[Array, _of("f8", 2)]
     settings: Annotated[Array, _of("f8")]
+    sets: Annotated[Array, _of("i8")]  # where each entry's set ends; empty unless sets are merged
     bounds: Annotated[Array, _of("f8", 3)]  # [group, lower or upper]; only the oracle reads it
     outside: Annotated[Array, _of("i8")]  # [group]: nodes beyond those bounds, or NONE while unknown
     tick: Annotated[Any, types.FunctionType(HANDLE)]

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 from scipy.sparse.csgraph import dijkstra
 
+from simulator.errors import blame
 from simulator.network.network import Network
 from simulator.output.folder import PLOTS
 from simulator.protocol import Floats
@@ -36,6 +37,13 @@ def draw_plots(folder: Path, loaded: Loaded, results: Results) -> None:
         figures = _map(results), _errors(results, loaded.scenario.consensus.tolerance)
         for name, figure in zip(PLOTS, figures, strict=True):
             figure.savefig(folder / name)
+        for name, draw in results._figures.items():
+            figure = Figure((8, 4.6), layout="constrained")
+            try:
+                draw(figure, results)
+            except Exception as error:
+                raise blame(error, f"while drawing {name}.png") from error
+            figure.savefig(folder / f"{name}.png")
 
 
 def _map(results: Results) -> Figure:

@@ -68,7 +68,9 @@ def summarize(results: Results) -> str:
         "received": f"{summary['receptions']:,} copies" + f"; dropped: {drops}" * bool(drops),
         "given": ", ".join(summary["given"]),
     }
-    lines = [*rows.items(), *((name, _short(value)) for name, value in results.metrics.items())]
+    # Nested metrics are detail, for summary.json.
+    lines = [*rows.items()]
+    lines += [(name, _short(value)) for name, value in results.metrics.items() if not isinstance(value, dict)]
     lines.append(("results", str(results.folder)))
     width = max(len(name) for name, _ in lines)
     return "\n".join(f"{name:<{width}}  {text}" for name, text in lines)

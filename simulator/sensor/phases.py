@@ -6,13 +6,14 @@ The exact result is for the history, the status and the oracle. It never reaches
 import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from simpy import Event
 
 from simulator.accuracy import error_scale, rms_and_max, worst_error
 from simulator.engine import state
+from simulator.engine.call import Call
 from simulator.engine.kernel import Kernel
 from simulator.errors import PluginError
 from simulator.protocol import Floats, Protocol
@@ -22,27 +23,6 @@ if TYPE_CHECKING:
     from simulator.scenario.model import Consensus
 
 _STOPS = {"rounds": state.BY_ROUNDS, "oracle": state.BY_ORACLE}
-
-
-class Call(NamedTuple):
-    """What all nodes of a group must ask alike."""
-
-    operation: str
-    shape: tuple[int, ...]
-    tolerance: float | None
-    rounds: int | None
-
-    def __str__(self) -> str:
-        options = [f"{name}={value}" for name, value in zip(self._fields[2:], self[2:], strict=True) if value]
-        return (
-            f"{self.operation}({', '.join([f'shape {self.shape}' if self.shape else 'a number', *options])})"
-        )
-
-    def result(self, row: Floats) -> Any:
-        """Turn a row of the loop's arrays into what the caller expects."""
-        if self.operation != "average":
-            row = np.where(row == -math.inf, math.nan, -row if self.operation == "minimum" else row)
-        return row.reshape(self.shape).copy() if self.shape else float(row[0])
 
 
 @dataclass
@@ -74,9 +54,9 @@ class Run:
     unfinished_groups: int = 0
     waiting: dict[int, Event] = field(default_factory=dict)
 
-    @property
-    def values(self) -> Floats:
-        return self.phase.values[:, : self.inputs.shape[1]]
+    def __post_init__(self) -> None:
+        self.values = self.phase.values[:, : self.call.entries]
+        self.stages = self.phase.members["stage"]
 
 
 class Phases:
@@ -141,13 +121,15 @@ class Phases:
             if run.unfinished_groups == 0 and run.phase.info[0].pending == 0:
                 self._kernel.close_phase(run.slot)
                 del self.runs[run.slot], self._by_call[run.number, run.call]
-        settings, entries = self._settings, math.prod(call.shape)
+        settings, entries = self._settings, call.entries
         protocol = settings.average if call.operation == "average" else settings.extremes
+        if call.keep and not protocol.merges_sets:
+            raise ValueError(f"{protocol.kind} cannot keep several extremes. Use consensus.extremes: flood.")
         stop = state.BY_ROUNDS if call.rounds else _STOPS.get(str(settings.stop), state.BY_CALLER)
         self.protocols[protocol.kind] = protocol
         self.stops.add(stop)
         tolerance = call.tolerance or settings.tolerance
-        phase, slot = self._kernel.open_phase(protocol, number, entries, stop, tolerance, call.rounds)
+        phase, slot = self._kernel.open_phase(protocol, number, call, stop, tolerance)
         size, unknown = self._network.size, np.full((len(self._sizes), entries), math.nan)
         run = Run(
             number, call, phase, slot, np.empty((size, entries)), np.ones(size), unknown, unknown.copy()
@@ -160,12 +142,8 @@ class Phases:
 
     def _find_exact(self, run: Run, group: int) -> None:
         members = self._network.members(group)
-        inputs, weights = run.inputs[members], run.weights[members]
-        if run.call.operation != "average":
-            exact = inputs.max(axis=0)
-        else:
-            # Summed along contiguous rows, which numpy does pairwise.
-            exact = np.ascontiguousarray(inputs.T * weights).sum(axis=1) / (weights.sum() or math.nan)
+        inputs = run.inputs[members]
+        exact = run.call.exact(inputs, run.weights[members])
         outcome = self.outcomes[group][run.number]
         outcome.exact = run.call.result(exact)
         run.exact[group] = exact = np.where(exact == -math.inf, math.nan, exact)
@@ -189,8 +167,8 @@ class Phases:
             for node in run.waiting:
                 self._control(run, state.STOP, node)
 
-    def finish(self, slot: int, node: int) -> bool:
-        """Wake the node with its result. Returns whether the nodes or the oracle found it complete."""
+    def finish(self, slot: int, node: int) -> tuple[bool, bool]:
+        """Wake the node with its result. Returns whether that was cut short, and whether it is unanimous."""
         run, group = self.runs[slot], self._group[node]
         run.waiting.pop(node).succeed(run.call.result(run.values[node]))
         run.finished[group] += 1
@@ -200,9 +178,9 @@ class Phases:
             outcome.error = worst_error(_unknown_as_nan(values), run.exact[group], run.scale[group])
             outcome.deliberate = run.call.rounds is not None
             run.unfinished_groups -= 1
-        if self._settings.stop == "oracle" and run.call.rounds is None:
-            return not self._clock.expired
-        return bool(run.phase.members["stage"][node] == state.AGREED)
+        agreed = bool(run.stages[node] == state.AGREED)
+        by_oracle = self._settings.stop == "oracle" and run.call.rounds is None and not self._clock.expired
+        return not (agreed or by_oracle), agreed
 
     def errors(self, run: Run) -> tuple[float, float]:
         """The root-mean-square and the largest error now, over the groups that have wholly entered."""

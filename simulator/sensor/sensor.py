@@ -9,10 +9,10 @@ import simpy
 from numpy.typing import ArrayLike
 
 from simulator.behaviour import Process
+from simulator.engine.call import checked_call
 from simulator.engine.state import NONE
 from simulator.errors import listed
 from simulator.sensor.mailbox import Mailbox
-from simulator.sensor.phases import Call
 from simulator.sensor.steps import Step, Steps
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ class Sensor:
         "has_reading",
         "id",
         "reading",
+        "unanimous",
     )
 
     def __init__(self, simulation: "Simulation", node: int, reading: Any, has_reading: bool) -> None:
@@ -43,6 +44,7 @@ class Sensor:
         self.reading = reading
         self.has_reading = has_reading
         self.cut_short = False  # whether `rounds`, a fixed duration or the time limit ended the latest phase
+        self.unanimous = False  # whether every node of the group got the very same result from it
         self._simulation, self._node = simulation, node
         self._phases = 0
         self._spawned = False
@@ -60,6 +62,10 @@ class Sensor:
     @property
     def given(self) -> Mapping[str, Any]:
         return self._simulation.given
+
+    @property
+    def tolerance(self) -> float:
+        return self._simulation.scenario.consensus.tolerance
 
     @property
     def rng(self) -> np.random.Generator:
@@ -81,16 +87,34 @@ class Sensor:
         return self._agree("average", x, weight, tolerance, rounds)
 
     def maximum(
-        self, x: ArrayLike, weight: float = 1, tolerance: float | None = None, rounds: int | None = None
+        self,
+        x: ArrayLike,
+        weight: float = 1,
+        tolerance: float | None = None,
+        rounds: int | None = None,
+        *,
+        keep: int | tuple[int, ...] | None = None,
+        bits: int | None = None,
     ) -> simpy.Event:
-        """Agree on the largest x, entry by entry, among the nodes whose weight is not 0."""
-        return self._agree("maximum", x, weight, tolerance, rounds)
+        """Agree on the largest x, entry by entry, among the nodes whose weight is not 0.
+
+        With `keep`, on that many distinct values, along a new last axis. With `bits`, x holds whole
+        numbers that take that many bits on air.
+        """
+        return self._agree("maximum", x, weight, tolerance, rounds, keep, bits)
 
     def minimum(
-        self, x: ArrayLike, weight: float = 1, tolerance: float | None = None, rounds: int | None = None
+        self,
+        x: ArrayLike,
+        weight: float = 1,
+        tolerance: float | None = None,
+        rounds: int | None = None,
+        *,
+        keep: int | tuple[int, ...] | None = None,
+        bits: int | None = None,
     ) -> simpy.Event:
-        """Agree on the smallest x, entry by entry, among the nodes whose weight is not 0."""
-        return self._agree("minimum", x, weight, tolerance, rounds)
+        """As `maximum`, for the smallest."""
+        return self._agree("minimum", x, weight, tolerance, rounds, keep, bits)
 
     def exchange(self, value: Any, timeout: float | None = None) -> simpy.Event:
         """Broadcast `value`, and collect this step's values in a dict by neighbour.
@@ -127,27 +151,18 @@ class Sensor:
         """Add a line to log.csv."""
         self._simulation.log.append((self.now, self._node, " ".join(map(str, words))))
 
-    def _agree(
-        self, operation: str, x: ArrayLike, weight: float, tolerance: float | None, rounds: int | None
-    ) -> simpy.Event:
+    def _agree(self, operation: str, x: ArrayLike, weight: float, *options: Any) -> simpy.Event:
         if self._simulation.clock.expired:
             return simpy.Event(self._simulation.clock)
-        _check_options(weight, tolerance, rounds)
+        if not 0 <= weight < math.inf:
+            raise ValueError(f"a weight must be a finite number, zero or more (found {weight})")
         value = np.asarray(x)
         if value.dtype.kind not in "biuf" or value.size == 0:
             raise TypeError(f"{operation} takes a real number or a non-empty array of them (found {x!r})")
-        call = Call(operation, value.shape, tolerance, rounds)
-        value = value.astype(float).ravel()
-        if weight == 0:
-            value[:] = 0.0 if operation == "average" else -math.inf
-        else:
-            value = -value if operation == "minimum" else value
-            if not (np.abs(value) if operation == "average" else value).max() < math.inf:
-                raise ValueError(
-                    f"{operation} needs finite numbers (found {x!r}). To only relay, pass weight=0."
-                )
+        call = checked_call(operation, value.shape, *options)
+        row = call.encode(value if weight else None)
         self._phases += 1
-        return self._simulation.phases.enter(self._node, self._phases - 1, call, value, float(weight))
+        return self._simulation.phases.enter(self._node, self._phases - 1, call, row, float(weight))
 
     def _link_to(self) -> dict[str, int]:
         if self._links is None:
@@ -175,12 +190,3 @@ class Sensor:
                 self._simulation.clock, self.neighbours, self._send, self._simulation.round_trip
             )
         return self._steps
-
-
-def _check_options(weight: float, tolerance: float | None, rounds: int | None) -> None:
-    if not 0 <= weight < math.inf:
-        raise ValueError(f"a weight must be a finite number, zero or more (found {weight})")
-    if tolerance is not None and not 1e-12 <= tolerance < 1:
-        raise ValueError(f"a tolerance must be at least 1e-12 and below 1 (found {tolerance})")
-    if rounds is not None and (rounds < 1 or rounds != int(rounds)):
-        raise ValueError(f"rounds must be a whole number from 1 (found {rounds})")

@@ -134,6 +134,8 @@ def test_late_nodes_catch_up_with_timed_exchanges(play):
         ("yield sensor.average(None)", "a real number"),
         ("yield sensor.average(1, weight=-1)", "a weight must be"),
         ("yield sensor.average(1, rounds=0)", "whole number"),
+        ("yield sensor.maximum(4096, bits=12)", "from 0 to 4095"),
+        ("yield sensor.maximum([1, 2], keep=(1, 2, 3))", "one number for each place"),
         ("sensor.report(sent=1)", "Report another name"),
         ("sensor.report(x=np.zeros(1 + int(sensor.id)))", r"shape \(2,\), but was"),
         ("self.shared = 1", "frozen"),

@@ -1,0 +1,101 @@
+"""Draws or reads what each sensor holds.
+
+In Cases I and II a reading is (y, noise variance), and all know C. In Case III it is the whitened [C y].
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nodes.parametric.keys import ModelKeys, NoiseRange, OneSensor, RegressionFile
+from nodes.parametric.model import stack, whiten
+from simulator import BadKey, Deployment, Floats
+
+
+class Truth(NamedTuple):
+    parameter: Floats | None  # unknown for real readings
+    matrix: Floats | None  # C, if all sensors share it
+
+
+def make_readings(keys: ModelKeys, deployment: Deployment) -> tuple[Floats, Truth]:
+    size, rng, count = deployment.size, deployment.rng, keys.dimension
+    for key in ("noise", "sensors"):
+        if isinstance(each := getattr(keys, key), list) and len(each) != size:
+            raise BadKey(
+                key, f"lists {len(each)} sensors, but the network has {size} nodes. Make them agree."
+            )
+    real = bool(keys.data or keys.given_lengths)
+    # Streams of their own, so that networks of different sizes share the parameter and the matrix.
+    for_parameter, for_matrix, for_levels = rng.spawn(3)
+    drawn = keys.prior_mean + np.linalg.cholesky(keys.prior_covariance) @ for_parameter.standard_normal(count)
+    parameter = drawn if keys.parameter is None else np.zeros(count) + keys.parameter
+    known = None if real and keys.parameter is None else parameter
+    levels = _noise_levels(keys, size, for_levels)
+    if keys.data and keys.regresses:
+        return _regression_rows(keys.data, deployment, levels), Truth(known, None)
+
+    shape = (keys.shared_rows, count)
+    if keys.matrix or real:
+        matrix = np.array(keys.matrix or np.eye(count))
+    else:
+        matrix = for_matrix.standard_normal((size, *shape) if keys.chosen_case == "III" else shape)
+    matrices = np.broadcast_to(matrix, (size, *shape))
+    if keys.least_case == "III" and keys.sensors:
+        sensors = zip(keys.sensors, matrices, levels, strict=True)
+        return stack([_own_rows(*sensor, parameter, rng) for sensor in sensors]), Truth(known, None)
+
+    if keys.data:
+        values = deployment.read(keys.data).reshape(size, -1)
+    elif keys.sensors and real:
+        values = np.array([np.atleast_1d(sensor.reading or 0.0) for sensor in keys.sensors])
+    else:
+        values = matrices @ parameter + levels[:, None] * rng.standard_normal((size, keys.shared_rows))
+    if keys.chosen_case == "III":
+        readings = np.dstack([matrices, values]) / levels[:, None, None]
+    else:
+        readings = np.column_stack([values, levels**2])
+    readings[np.isnan(values[:, 0])] = np.nan
+    return readings, Truth(known, None if keys.chosen_case == "III" else matrix)
+
+
+def as_rows(readings: Floats, matrix: Floats | None) -> Floats:
+    """The whitened rows of readings of any case."""
+    if matrix is None:
+        return readings
+    matrices = np.broadcast_to(matrix, (len(readings), *matrix.shape))
+    return np.dstack([matrices, readings[:, :-1]]) / np.sqrt(readings[:, -1, None, None])
+
+
+def _noise_levels(keys: ModelKeys, size: int, rng: np.random.Generator) -> Floats:
+    if isinstance(keys.noise, NoiseRange):
+        levels = np.exp(rng.uniform(np.log(keys.noise.low), np.log(keys.noise.high), size))
+    else:
+        levels = np.zeros(size) + keys.noise
+    for node, sensor in enumerate(keys.sensors or ()):
+        if isinstance(sensor.noise, float):
+            levels[node] = sensor.noise
+    return levels
+
+
+def _own_rows(
+    sensor: OneSensor, usual: Floats, level: float, parameter: Floats, rng: np.random.Generator
+) -> Floats:
+    matrix = np.array(sensor.matrix or usual)
+    noise = sensor.noise if isinstance(sensor.noise, list) else level**2
+    if sensor.reading is not None:
+        return whiten(matrix, noise, sensor.reading)
+    rows = whiten(matrix, noise, matrix @ parameter)
+    rows[:, -1] += rng.standard_normal(len(rows))
+    return rows
+
+
+def _regression_rows(data: RegressionFile, deployment: Deployment, levels: Floats) -> Floats:
+    columns = {f"regressors.{index}": column for index, column in enumerate(data.regressors)}
+    nodes, rows = deployment.read_rows(data, columns | data.value_columns())
+    rows = np.column_stack([np.ones((len(rows), int(data.intercept))), rows]) / levels[nodes, None]
+    order = np.argsort(nodes, kind="stable")
+    holders, starts = np.unique(nodes[order], return_index=True)
+    held = stack(np.split(rows[order], starts[1:]))
+    readings = np.full((deployment.size, *held.shape[1:]), np.nan)
+    readings[holders] = held
+    return readings

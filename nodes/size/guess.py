@@ -1,0 +1,43 @@
+"""`size_guess`, for any behaviour whose estimator needs the number of sensors that hold readings."""
+
+from collections.abc import Generator
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, WrapValidator
+
+from nodes.size.counting import Counting
+from simulator import Behaviour, Group, Sensor
+
+# About 10% off in a large network, and exact below ten sensors, where a wrong guess costs most.
+_USUAL_COUNT = {"scheme": "order", "smallest": 10, "samples": 10}
+
+
+def _guess(value: Any, validate: Any) -> Any:
+    try:
+        return validate(value)
+    except ValueError:
+        raise ValueError(f"must be `estimate` or a number above 0 (found {value!r})") from None
+
+
+class GuessesSize(Behaviour):
+    size_guess: Annotated[Literal["estimate"] | Annotated[float, Field(gt=0)], WrapValidator(_guess)] = Field(
+        "estimate", description="The number of sensors with readings, or `estimate` to count them first."
+    )
+    counting: Counting = Field(
+        _USUAL_COUNT, validate_default=True, description="How they are counted: the keys of `nodes: size`."
+    )
+
+    def given_size(self) -> dict[str, float]:
+        return {} if self.size_guess == "estimate" else {"size_guess": self.size_guess}
+
+    def guess_size(self, sensor: Sensor) -> Generator[Any, Any, float]:
+        """For `yield from`, before any other phase."""
+        if self.size_guess != "estimate":
+            return self.size_guess
+        return (yield from self.counting.count(sensor, sensor.has_reading))["estimate"]
+
+    def exact_guess(self, group: Group) -> float:
+        """What `guess_size` would give under exact consensus."""
+        if self.size_guess != "estimate":
+            return self.size_guess
+        return self.counting.estimates(self.counting.evidence(group.consensus(0)))["estimate"]
