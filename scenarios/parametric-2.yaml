@@ -5,5 +5,5 @@ nodes:
   kind: parametric
   parameters: 3
   measurements: 2
-  noise: {low: 5, high: 50}
-  precision_guess: 1               # the sum of 1 / noise^2 is about 0.86
+  noise: {low: 1, high: 10}
+  precision_guess: 30              # the sum of 1 / noise^2 is about 21.5
