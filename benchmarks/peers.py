@@ -16,10 +16,11 @@ class Peer:
 
 
 NS3 = Peer("ns-3", "run_ns3", "PriorityQueue", (5000, 30))
+SIMPY = Peer("SimPy", "run_simpy.py", "callback", (300, 3))
 PEERS = (
     NS3,
     Peer("C++ loop", "run_loop", "merged", (5000, 30)),
-    Peer("SimPy", "run_simpy.py", "callback", (300, 3)),
+    SIMPY,
     Peer("SimGrid", "run_simgrid", "actor", (300, 2)),
     Peer("Cimba", "run_cimba.py", "event", (5000, 150)),
     Peer("wsnsimpy", "run_wsnsimpy.py", "direct", (60, 2)),

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import field
 from peers import NS3, Peers
 
 REPEATS = 3
@@ -112,12 +113,12 @@ def main() -> None:
     folder = Path(sys.argv[1]) if len(sys.argv) > 1 else None
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        if folder and folder.is_dir():
-            compare(Peers(folder, work), work)
-        else:
+        peers = Peers(folder, work) if folder and folder.is_dir() else None
+        if peers is None:
             print("No peers folder, so motesim is timed alone.\n")
-            compare(None, work)
+        compare(peers, work)
         start_up(work)
+        field.measure(peers, work)
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ class Aggregate(Behaviour):
         exact, estimates = self.exact(group.readings), group.reported("estimate")
         informed = estimates[~np.isnan(estimates).reshape(group.size, -1).any(axis=1)]
         metrics = {"truth": exact, "estimate": np.median(informed, axis=0) if len(informed) else None}
-        return Score(exact, inputs=group.readings, metrics=metrics)
+        return Score(exact, floor=np.abs(group.readings).max(axis=0) / 1000, metrics=metrics)
 
 
 class Average(Aggregate):

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     )
     from simulator.results import Results
     from simulator.runner import run
-    from simulator.scenario.settings import MAX_ENTRIES, Column, Duration, Settings
+    from simulator.scenario.settings import MAX_ENTRIES, Column, Duration, Settings, expecting
     from simulator.scoring import Group
     from simulator.sensor.mailbox import Message
     from simulator.sensor.sensor import Sensor
@@ -53,6 +53,7 @@ __all__ = [
     "Settings",
     "Setup",
     "cancel_timer",
+    "expecting",
     "merge_extremes",
     "run",
     "set_timer",

@@ -3,15 +3,16 @@
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from simulator.protocol import Floats
 
-FLOOR_SHARE = 1e-3
+FLOOR_SHARE = 1e-3  # of a consensus's largest input: the scale of a result near zero
 
 
-def error_scale(exact: Floats, largest_input: Floats | float) -> Floats:
-    """An entry's true value or, if more, 1/1000 of its largest input. If both are zero, 1."""
-    scale = np.fmax(np.abs(exact), FLOOR_SHARE * largest_input)
+def error_scale(exact: Floats, floor: ArrayLike) -> Floats:
+    """An entry's true value or, if more, the floor. If both are zero, 1."""
+    scale = np.fmax(np.abs(exact), floor)
     return np.where(scale > 0, scale, 1.0)
 
 

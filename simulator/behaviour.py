@@ -33,6 +33,7 @@ class Deployment:
         self._network = network
         self.size = network.size
         self.positions = network.positions
+        self.surveyed = network.surveyed  # whether the positions are real ones, from a table
         self.rng = rng
 
     @property
@@ -63,16 +64,19 @@ class Setup:
     readings: Any = None  # one for each node; None or NaN where it has none
     truth: Any = None  # for `score` alone
     given: Mapping[str, Any] = field(default_factory=dict)  # told to every node, and listed in the results
+    local: Any = None  # one for each node: what it knows of itself, with or without a reading
 
 
 @dataclass
 class Score:
     exact: ArrayLike | None = None  # what `estimate` would be under exact consensus: one value, or one a node
-    inputs: ArrayLike | None = None  # 1/1000 of their largest magnitude is the least scale of the tolerance
+    floor: ArrayLike = 0.0  # errors are relative to `exact`, or to this where it is more
     tolerance: float | None = None  # in place of consensus.tolerance
     metrics: Mapping[str, Any] = field(default_factory=dict)
     truth_at: Callable[[float], ArrayLike] | None = None  # a moving target, for the error history
     columns: Mapping[str, ArrayLike] = field(default_factory=dict)  # for nodes.csv: a value for each node
+    tables: Mapping[str, Mapping[str, ArrayLike]] = field(default_factory=dict)  # saved as NAME.csv
+    objects: Mapping[str, Any] = field(default_factory=dict)  # for `results.objects`; never saved
     figures: Mapping[str, Callable[[Any, "Results"], None]] = field(default_factory=dict)  # draw NAME.png
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from simulator.behaviour import Score
 from simulator.engine import state
 from simulator.engine.state import Array
 from simulator.errors import PluginError
@@ -31,7 +32,7 @@ class Results:
     _network: Network
     _reports: Reports
     _counts: Table
-    _figures: dict[str, Any]
+    _score: Score
     meta: dict[str, Any] = field(default_factory=dict)
     folder: Path | None = None
 
@@ -45,6 +46,16 @@ class Results:
     @property
     def metrics(self) -> dict[str, Any]:
         return self.summary["metrics"]
+
+    @property
+    def objects(self) -> Mapping[str, Any]:
+        return self._score.objects
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        """The behaviour's own."""
+        tables = self._score.tables.items()
+        return {name: {key: np.asarray(column) for key, column in table.items()} for name, table in tables}
 
     def reported(self, name: str) -> Array:
         """Each node's latest report of `name`, with vectors and matrices kept whole."""
@@ -66,7 +77,7 @@ class Results:
         shown = np.flatnonzero((network.quality > 0) | (self._counts["sent"] > 0))
         shown = shown[np.argsort(source[shown] * network.size + target[shown])]
         ends = {"source": self.nodes["id"][source[shown]], "target": self.nodes["id"][target[shown]]}
-        columns = {"quality": network.quality, "neighbours": network.mutual.astype(np.int8), **self._counts}
+        columns = {"quality": network.quality, "neighbours": network.mutual, **self._counts}
         return ends | {name: column[shown] for name, column in columns.items()}
 
 
@@ -93,7 +104,7 @@ def collect(simulation: Simulation, verdict: Verdict) -> Results:
         "text": np.array([text for _, _, text in lines], object),
     }
     summary = _summary(simulation, verdict, counts)
-    return Results(summary, nodes, history, log, network, reports, counts, verdict.figures)
+    return Results(summary, nodes, history, log, network, reports, counts, verdict.score)
 
 
 def _add(table: Table, name: str, values: Array) -> None:

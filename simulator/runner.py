@@ -5,11 +5,13 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from simulator.behaviour import Deployment, Setup
 from simulator.errors import InputError, MotesimError, blame, listed
@@ -23,6 +25,7 @@ from simulator.simulation import Simulation
 from simulator.streams import Streams
 
 log = logging.getLogger("motesim")
+_thread_pools = cache(ThreadpoolController)
 
 
 def run(
@@ -69,6 +72,8 @@ def execute(
 ) -> Results:
     watch = _Stopwatch()
     with ExitStack() as stack:
+        # A node's matrices are small. More threads would only spin, and change the rounding.
+        stack.enter_context(_thread_pools().limit(limits=1))
         with watch.timing("setup"), _collector_paused():
             network, setup = prepare(loaded)
             write_trace = None

@@ -18,6 +18,8 @@ from simulator.protocol import Floats
 if TYPE_CHECKING:
     from simulator.simulation import Simulation
 
+_TAKEN = ("network", "error", "nodes", "links", "history", "reports", "log")
+
 
 class Group:
     """What `score` may know about one group of connected nodes. Arrays follow the order of `ids`."""
@@ -65,7 +67,7 @@ class Verdict:
     metrics: dict[str, Any]
     history: list[Sample]
     columns: dict[str, Floats] = field(default_factory=dict)
-    figures: dict[str, Any] = field(default_factory=dict)
+    score: Score = field(default_factory=Score)  # of the largest group that has readings
 
 
 def judge(simulation: "Simulation") -> Verdict:
@@ -82,7 +84,7 @@ def judge(simulation: "Simulation") -> Verdict:
                 score = _checked(behaviour.score(group))
                 _add_columns(verdict.columns, score, group, network.size)
                 if not described:
-                    verdict.figures = dict(score.figures)
+                    verdict.score = score
                     verdict.metrics, described = dict(score.metrics), True
                     verdict.history = list(_with_reported_errors(simulation, group, score))
             for name, error, tolerance in _errors(simulation, group, score):
@@ -105,8 +107,9 @@ def judge(simulation: "Simulation") -> Verdict:
 def _checked(score: Any) -> Score:
     if not isinstance(score, Score):
         raise TypeError(f"score must return a Score, not {type(score).__name__}")
-    if odd := [name for name in score.figures if not name.isidentifier() or name in ("network", "error")]:
-        raise ValueError(f"a figure cannot be called {odd[0]!r}. Use another plain word.")
+    for name in (*score.figures, *score.tables):
+        if not name.isidentifier() or name in _TAKEN:
+            raise ValueError(f"a figure or table cannot be called {name!r}. Use another plain word.")
     return score
 
 
@@ -130,13 +133,9 @@ def _errors(simulation: "Simulation", group: Group, score: Score) -> Iterator[tu
                 raise ValueError(
                     f"exact has shape {exact.shape}, but each estimate has {estimates.shape[1:]}"
                 )
-            error = worst_error(estimates, exact, _scale(exact, score))
+            error = worst_error(estimates, exact, error_scale(exact, score.floor))
         tolerance = group.tolerance if score.tolerance is None else score.tolerance
         yield "estimate_error", error, tolerance
-
-
-def _scale(exact: Floats, score: Score) -> Floats:
-    return error_scale(exact, 0.0 if score.inputs is None else np.nanmax(np.abs(score.inputs), axis=0))
 
 
 def _with_reported_errors(simulation: "Simulation", group: Group, score: Score) -> Iterator[Sample]:
@@ -154,6 +153,6 @@ def _with_reported_errors(simulation: "Simulation", group: Group, score: Score) 
                     estimates[place[report.node]] = report.values["estimate"]
             if not np.isnan(estimates).all():
                 target = np.asarray(score.truth_at(sample.time) if score.truth_at else score.exact, float)
-                rms, largest = rms_and_max(estimates, target, _scale(target, score))
+                rms, largest = rms_and_max(estimates, target, error_scale(target, score.floor))
                 sample = sample._replace(error_rms=rms, error_max=largest)
         yield sample

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Generator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -13,10 +13,12 @@ from nodes.parametric.model import Model
 from nodes.parametric.readings import as_rows, make_readings
 from nodes.parametric.scoring import compare
 from nodes.parametric.solvers import Coordinates, Fit, SharedMatrix
+from nodes.shared import Shared
 from nodes.size.guess import GuessesSize
-from simulator import BadKey, Deployment, Floats, Group, Process, Score, Sensor, Setup
+from simulator import BadKey, Deployment, Group, Process, Score, Sensor, Setup
 
 MOST_PASSES = 6
+_shared = Shared()
 
 Passes = Generator[Any, Any, tuple[Fit | None, float, int]]  # the fit, the size guess, and the passes taken
 
@@ -73,7 +75,8 @@ class Parametric(ModelKeys, GuessesSize):
 
     def _shared_matrix(self, sensor: Sensor, guess: float) -> Passes:
         """Weighted by 1 / variance, readings average to y-bar, and variances to their harmonic mean."""
-        solver = _solver(self._start, sensor.given["matrix"].tobytes(), self.chosen_form == "information")
+        start, informs = self._start, self.chosen_form == "information"
+        solver = _shared(SharedMatrix, start.root, start.mean, sensor.given["matrix"], informs)
         values, variance = solver.projection @ sensor.reading[:-1], sensor.reading[-1]
         weight = 1 / variance if sensor.has_reading else 0
         needs_harmonic = self.chosen_case == "II" and not self.precision_guess
@@ -85,7 +88,7 @@ class Parametric(ModelKeys, GuessesSize):
             precision = self.precision_guess or guess / harmonic
             if not (precision > 0 and math.isfinite(average[0])):
                 return None, guess, count
-            fit = _solve_shared(solver, centre.tobytes(), average.tobytes(), precision)
+            fit = _shared(solver.solve, centre, average, precision)
             if not (fit.magnified and sensor.unanimous):
                 break
             centre = centre + average
@@ -97,7 +100,7 @@ class Parametric(ModelKeys, GuessesSize):
             average = yield sensor.average(coordinates.payload(sensor.reading), sensor.has_reading)
             if not (guess > 0 and math.isfinite(average[0])):
                 return None, guess, count
-            fit, coordinates = _solve_own(coordinates, average.tobytes(), guess, sensor.tolerance)
+            fit, coordinates = _shared(coordinates.solve, average, guess, sensor.tolerance)
             if not (fit.magnified and sensor.unanimous):
                 break
         return fit, guess, count
@@ -109,29 +112,3 @@ class Parametric(ModelKeys, GuessesSize):
         else:
             guess = self.exact_guess(group)
         return compare(group, model, guess, {"case": self.chosen_case, "form": self.chosen_form})
-
-
-# Nodes that hold the same bits would do the same algebra, so it is done once. The arguments are all it knows.
-
-
-@lru_cache(maxsize=8)
-def _solver(start: Coordinates, matrix: bytes, information_form: bool) -> SharedMatrix:
-    return SharedMatrix(
-        start.root, start.mean, _floats(matrix).reshape(-1, len(start.root)), information_form
-    )
-
-
-@lru_cache(maxsize=64)
-def _solve_shared(solver: SharedMatrix, centre: bytes, average: bytes, precision: float) -> Fit:
-    return solver.solve(_floats(centre), _floats(average), precision)
-
-
-@lru_cache(maxsize=64)
-def _solve_own(
-    coordinates: Coordinates, average: bytes, guess: float, tolerance: float
-) -> tuple[Fit, Coordinates]:
-    return coordinates.solve(_floats(average), guess, tolerance)
-
-
-def _floats(data: bytes) -> Floats:
-    return np.frombuffer(data)

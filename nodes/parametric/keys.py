@@ -4,32 +4,17 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, WrapValidator, model_validator
+from pydantic import Field, model_validator
 
-from simulator import BadKey, Column, DataFile, Floats, Settings
+from simulator import BadKey, Column, DataFile, Floats, Settings, expecting
 
 MOST_PARAMETERS = 200
 Matrix = list[list[float]]
 Case = Literal["I", "II", "III"]
 
 
-def _expecting(words: str) -> WrapValidator:
-    """One message for a key with several forms, in place of one for each form."""
-
-    def validate(value: Any, handler: Any) -> Any:
-        try:
-            checked = handler(value)
-            if isinstance(checked, list) and np.array(checked).size == 0:
-                raise ValueError
-        except ValueError:
-            raise ValueError(f"must be {words} (found {value!r})") from None
-        return checked
-
-    return WrapValidator(validate)
-
-
 _ROWS = "a list of rows of equal length"
-Vector = Annotated[float | list[float], _expecting("a number or a list of numbers")]
+Vector = Annotated[float | list[float], expecting("a number or a list of numbers")]
 
 
 class NoiseRange(Settings):
@@ -40,8 +25,8 @@ class NoiseRange(Settings):
 class OneSensor(Settings):
     """One sensor's own model. What it leaves out comes from the keys beside `sensors`."""
 
-    matrix: Annotated[Matrix, _expecting(_ROWS)] | None = Field(None, description="Its C.")
-    noise: Annotated[float | Matrix, _expecting(f"a number or {_ROWS}")] | None = Field(
+    matrix: Annotated[Matrix, expecting(_ROWS)] | None = Field(None, description="Its C.")
+    noise: Annotated[float | Matrix, expecting(f"a number or {_ROWS}")] | None = Field(
         None, description="Its noise: a standard deviation, or a covariance matrix."
     )
     reading: Vector | None = Field(None, description="Its y. Give all readings or none.")
@@ -65,7 +50,7 @@ class ModelKeys(Settings):
     measurements: int | None = Field(
         None, ge=1, le=10_000, description="M, the rows of a drawn C. Default: E."
     )
-    prior: Annotated[float | list[float] | Matrix, _expecting(f"a number, a list of numbers, or {_ROWS}")] = (
+    prior: Annotated[float | list[float] | Matrix, expecting(f"a number, a list of numbers, or {_ROWS}")] = (
         Field(
             1.0,
             description="One standard deviation, one for each entry of b, or a covariance matrix.",
@@ -73,12 +58,12 @@ class ModelKeys(Settings):
     )
     prior_mean: Vector = Field(0.0, description="The prior's mean.")
     parameter: Vector | None = Field(None, description="The true b. Default: drawn from the prior.")
-    matrix: Annotated[Matrix, _expecting(_ROWS)] | None = Field(
+    matrix: Annotated[Matrix, expecting(_ROWS)] | None = Field(
         None,
         description="C. Default: standard normal, for each sensor in Case III; with readings, the identity.",
     )
     noise: Annotated[
-        float | list[float] | NoiseRange, _expecting("a number, one for each node, or {low: ..., high: ...}")
+        float | list[float] | NoiseRange, expecting("a number, one for each node, or {low: ..., high: ...}")
     ] = Field(1.0, description="Standard deviation: one, one for each node, or log-uniform in `{low, high}`.")
     sensors: list[OneSensor] | None = Field(
         None, min_length=1, description="A model for each node, in order."

@@ -8,7 +8,7 @@ import numpy as np
 
 from nodes.parametric import guarantees, plots
 from nodes.parametric.model import Model
-from nodes.parametric.solvers import MAGNIFICATION
+from nodes.parametric.solvers import LEAST_SCALE, MAGNIFICATION
 from simulator import Floats, Group, Score
 
 
@@ -70,7 +70,7 @@ def compare(group: Group, model: Model, guess: float, labels: Mapping[str, str])
     }
     return Score(
         exact,
-        inputs=np.sqrt(covariance.diagonal())[None],
+        floor=LEAST_SCALE * np.sqrt(covariance.diagonal()),
         tolerance=MAGNIFICATION * group.tolerance,
         metrics=metrics,
         columns={name: _for_all_nodes(values, group) for name, values in columns.items()},

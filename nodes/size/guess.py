@@ -3,24 +3,19 @@
 from collections.abc import Generator
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, WrapValidator
+from pydantic import Field
 
 from nodes.size.counting import Counting
-from simulator import Behaviour, Group, Sensor
+from simulator import Behaviour, Group, Sensor, expecting
 
 # About 10% off in a large network, and exact below ten sensors, where a wrong guess costs most.
 _USUAL_COUNT = {"scheme": "order", "smallest": 10, "samples": 10}
 
 
-def _guess(value: Any, validate: Any) -> Any:
-    try:
-        return validate(value)
-    except ValueError:
-        raise ValueError(f"must be `estimate` or a number above 0 (found {value!r})") from None
-
-
 class GuessesSize(Behaviour):
-    size_guess: Annotated[Literal["estimate"] | Annotated[float, Field(gt=0)], WrapValidator(_guess)] = Field(
+    size_guess: Annotated[
+        Literal["estimate"] | Annotated[float, Field(gt=0)], expecting("`estimate` or a number above 0")
+    ] = Field(
         "estimate", description="The number of sensors with readings, or `estimate` to count them first."
     )
     counting: Counting = Field(
@@ -34,10 +29,17 @@ class GuessesSize(Behaviour):
         """For `yield from`, before any other phase."""
         if self.size_guess != "estimate":
             return self.size_guess
-        return (yield from self.counting.count(sensor, sensor.has_reading))["estimate"]
+        return (yield from self.count(sensor))["estimate"]
 
     def exact_guess(self, group: Group) -> float:
         """What `guess_size` would give under exact consensus."""
         if self.size_guess != "estimate":
             return self.size_guess
-        return self.counting.estimates(self.counting.evidence(group.consensus(0)))["estimate"]
+        return self.exact_count(group)["estimate"]
+
+    def count(self, sensor: Sensor) -> Generator[Any, Any, dict[str, float]]:
+        """The estimates and limits of the count, for a behaviour that needs more than the guess."""
+        return self.counting.count(sensor, sensor.has_reading)
+
+    def exact_count(self, group: Group) -> dict[str, float]:
+        return self.counting.estimates(self.counting.evidence(group.consensus(0)))

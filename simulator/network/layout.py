@@ -25,6 +25,7 @@ class Layout:
     quality: NDArray[np.float64]
     ids: list[str] | None = None  # None numbers the nodes from 0, and lets a data file rename them
     positions: NDArray[np.float64] | None = None
+    surveyed: bool = False
 
     @classmethod
     def two_way(

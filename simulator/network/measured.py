@@ -33,7 +33,9 @@ class Positions(TableFile, Topology):
         reach = self.range + 8 * np.spacing(np.abs(points).max() + self.range)
         check_links(tree.count_neighbors(tree, reach) - len(points), "range")
         ids = table.ids("id", unique=True) if "id" in table.columns else None
-        return Layout.two_way(len(points), tree.query_pairs(reach, output_type="ndarray"), ids, points)
+        layout = Layout.two_way(len(points), tree.query_pairs(reach, output_type="ndarray"), ids, points)
+        layout.surveyed = True
+        return layout
 
 
 class Links(TableFile, Topology):

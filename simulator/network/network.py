@@ -19,7 +19,7 @@ class Network:
     """
 
     def __init__(self, layout: Layout, min_quality: float, keep_largest: bool = False) -> None:
-        self.generated = layout.ids is None
+        self.generated, self.surveyed = layout.ids is None, layout.surveyed
         self.all_ids = layout.ids or [str(node) for node in range(layout.size)]
         source, target, quality, back = _with_reverses(layout)
         mutual = (quality > min_quality) & (quality[back] > min_quality)

@@ -21,11 +21,10 @@ def write_files(folder: Path, loaded: Loaded, results: Results, plots: bool) -> 
         (folder / path.name).write_bytes(code)
     (folder / "summary.json").write_text(json.dumps(results.summary, indent=2) + "\n", "utf-8")
     wanted = {"reports": results._reports.repeated, "log": len(results.log["time"]) > 0}
-    for name in TABLES:
-        if wanted.get(name, True):
-            table = getattr(results, name)
-            columns = [_column(values) for values in table.values()]
-            csv.write_csv(pa.table(columns, list(map(_as_text, table))), folder / f"{name}.csv")
+    tables = {name: getattr(results, name) for name in TABLES if wanted.get(name, True)}
+    for name, table in (tables | results.tables).items():
+        columns = [_column(values) for values in table.values()]
+        csv.write_csv(pa.table(columns, list(map(_as_text, table))), folder / f"{name}.csv")
     if plots:
         from simulator.output.plots import draw_plots
 
@@ -34,12 +33,13 @@ def write_files(folder: Path, loaded: Loaded, results: Results, plots: bool) -> 
 
 def _column(values: Array) -> Any:
     """Built from buffers, because `pyarrow.array` imports pandas, which outlasts a small run."""
-    if values.dtype == object:
+    if values.dtype.kind in "OU":
         encoded = {value: _as_text(value).encode() for value in set(values.tolist())}
         cells = list(map(encoded.__getitem__, values.tolist()))
         offsets = np.cumsum([0, *map(len, cells)])
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(cells))]
         return pa.Array.from_buffers(pa.large_string(), len(cells), buffers)
+    values = values.astype(np.int8) if values.dtype == bool else values
     known = np.packbits(~np.isnan(values), bitorder="little")  # NaN becomes an empty cell
     buffers = [pa.py_buffer(known), pa.py_buffer(np.ascontiguousarray(values))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)

@@ -37,7 +37,7 @@ def draw_plots(folder: Path, loaded: Loaded, results: Results) -> None:
         figures = _map(results), _errors(results, loaded.scenario.consensus.tolerance)
         for name, figure in zip(PLOTS, figures, strict=True):
             figure.savefig(folder / name)
-        for name, draw in results._figures.items():
+        for name, draw in results._score.figures.items():
             figure = Figure((8, 4.6), layout="constrained")
             try:
                 draw(figure, results)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -113,6 +114,21 @@ def duration_or(*words: str) -> Any:
 
     schema = {"anyOf": [{"enum": list(words)}, _DURATION_SCHEMA]}
     return WrapValidator(validate), WithJsonSchema(schema)
+
+
+def expecting(words: str) -> WrapValidator:
+    """Annotates a key with several forms, to give one message in place of one for each form."""
+
+    def validate(value: Any, handler: Any) -> Any:
+        try:
+            checked = handler(value)
+            if isinstance(checked, list) and np.array(checked).size == 0:  # ragged lists raise too
+                raise ValueError
+        except ValueError:
+            raise ValueError(f"must be {words} (found {value!r})") from None
+        return checked
+
+    return WrapValidator(validate)
 
 
 def _input_file(name: Path, info: ValidationInfo) -> Path:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from simpy import Event
 
-from simulator.accuracy import error_scale, rms_and_max, worst_error
+from simulator.accuracy import FLOOR_SHARE, error_scale, rms_and_max, worst_error
 from simulator.engine import state
 from simulator.engine.call import Call
 from simulator.engine.kernel import Kernel
@@ -147,9 +147,8 @@ class Phases:
         outcome = self.outcomes[group][run.number]
         outcome.exact = run.call.result(exact)
         run.exact[group] = exact = np.where(exact == -math.inf, math.nan, exact)
-        run.scale[group] = error_scale(
-            exact, np.abs(inputs).max(axis=0, where=np.isfinite(inputs), initial=0.0)
-        )
+        largest = np.abs(inputs).max(axis=0, where=np.isfinite(inputs), initial=0.0)
+        run.scale[group] = error_scale(exact, FLOOR_SHARE * largest)
         if run.phase.info[0].stop == state.BY_ORACLE:
             margin = outcome.tolerance * run.scale[group]
             run.phase.bounds[group, :, : len(exact)] = exact - margin, exact + margin

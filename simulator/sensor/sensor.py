@@ -1,5 +1,6 @@
 """All that a behaviour can do and know."""
 
+import copy
 import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -62,6 +63,11 @@ class Sensor:
     @property
     def given(self) -> Mapping[str, Any]:
         return self._simulation.given
+
+    @property
+    def local(self) -> Any:
+        simulation = self._simulation
+        return copy.deepcopy(simulation.setup.local[simulation.network.row[self._node]])
 
     @property
     def tolerance(self) -> float:

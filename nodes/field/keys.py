@@ -1,0 +1,124 @@
+"""The scenario keys of field regression."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Discriminator, Field, Tag, model_validator
+
+from nodes.field.kernels import Kernel
+from nodes.field.measures import Measure
+from nodes.size.guess import GuessesSize
+from simulator import BadKey, Column, DataFile, expecting
+
+Count = Annotated[int, Field(ge=1, le=10_000)]
+Side = tuple[float, float]
+_PLACES = ("auto", "measure", "network")
+
+
+def _site_form(value: Any) -> str:
+    return "<place>" if isinstance(value, str) and value in _PLACES else "<law>"
+
+
+class SiteFile(DataFile):
+    """A table of readings, with any number of rows for each node."""
+
+    x: Column | None = Field(None, description="The site's first coordinate. Default: the node's position.")
+    y: Column | None = Field(None, description="Its second, for a field in two dimensions.")
+
+
+class FieldKeys(GuessesSize):
+    kernel: Kernel = Field("gaussian", validate_default=True, description="The prior's kernel.")
+    gamma: float = Field(
+        0.3, ge=1e-10, description="Weight of the prior: the noise variance over the field's."
+    )
+    basis: Annotated[
+        Literal["auto"] | Annotated[int, Field(ge=1, le=1000)], expecting("auto, or 1 to 1000")
+    ] = Field("auto", description="Number of eigenfunctions, E.")
+    method: Literal["auto", "diagonal", "matrix"] = Field(
+        "auto",
+        description="Average E numbers, or also their matrix. Default: `matrix` for sites from a file.",
+    )
+    centre: bool | None = Field(
+        None, description="Subtract the readings' mean first. Default: for file sites."
+    )
+    dimension: Literal[1, 2] | None = Field(
+        None, description="Default: that of `domain` or of the sites, else 1."
+    )
+    domain: Annotated[Side | list[Side], expecting("[low, high], or one such pair for each axis")] | None = (
+        Field(
+            None, description="`[low, high]` for each axis. Default: the box around given sites, else 0 to 1."
+        )
+    )
+    measure: Measure = Field(
+        "uniform", validate_default=True, description="The law that nodes assume of sites."
+    )
+    size_min: float | None = Field(
+        None, ge=1, description="Fewest sensors there may be. Default: from the count."
+    )
+    size_max: float | None = Field(
+        None, ge=1, description="Most sensors there may be. Default: from the count."
+    )
+    confidence: float = Field(0.9, ge=0, lt=1, description="Level of the diagonal method's certificate.")
+    refine: int = Field(0, ge=0, le=100, description="Passes that refine the diagonal estimate.")
+    tune: bool = Field(
+        False, description="Let the diagonal estimate use the gamma with the least certificate."
+    )
+    virtual_draws: Count = Field(1, description="Virtual scenarios of each node.")
+    virtual_pool: Annotated[Literal["auto", "none"] | Count, expecting("auto, none, or 1 to 10000")] = Field(
+        "auto", description="Share so many virtual scenarios. `auto`: 200, from 2,000 measurements up."
+    )
+    grid: int = Field(101, ge=2, le=1001, description="Points along each axis of `field.csv`.")
+    data: SiteFile | None = Field(None, description="Real readings, in place of generated ones.")
+    sites: Annotated[
+        Annotated[Literal["auto", "measure", "network"], Tag("<place>")] | Annotated[Measure, Tag("<law>")],
+        Discriminator(_site_form),
+    ] = Field(
+        "auto", description="Drawn from `measure` or another law, or the positions (default if from a file)."
+    )
+    truth: Literal["sines", "prior"] = Field(
+        "sines", description="A sum of 100 random sines, or a prior draw."
+    )
+    noise: float = Field(0.33, ge=0, description="Standard deviation of generated noise.")
+    readings: Annotated[Count | tuple[Count, Count], expecting("a count, or [fewest, most]")] = Field(
+        1, description="Drawn sites for each sensor, or `[fewest, most]`."
+    )
+    repeats: Count = Field(1, description="Readings at each site. Their mean is used, with gamma over this.")
+    walk: float | None = Field(
+        None, gt=0, description="Sensors move between readings, by steps of this size."
+    )
+
+    @property
+    def reading_range(self) -> tuple[int, int]:
+        return (self.readings, self.readings) if isinstance(self.readings, int) else self.readings
+
+    @property
+    def effective_gamma(self) -> float:
+        return self.gamma / self.repeats
+
+    @property
+    def counts(self) -> bool:
+        return self.size_guess == "estimate" or self.size_min is None or self.size_max is None
+
+    def changed(self, *keys: str) -> list[str]:
+        return [key for key in keys if getattr(self, key) != type(self).model_fields[key].default]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        ordered = [
+            size for size in (self.size_min, self.size_guess, self.size_max) if isinstance(size, float)
+        ]
+        if ordered != sorted(ordered):
+            raise BadKey(
+                "size_min" if self.size_min else "size_max", "needs size_min <= size_guess <= size_max"
+            )
+        if self.reading_range[0] > self.reading_range[1]:
+            raise BadKey("readings", "the fewest is above the most. Swap them.")
+        if self.walk and self.reading_range[1] == 1:
+            raise BadKey("walk", "needs several readings for each sensor. Set readings.")
+        if self.tune and self.refine:
+            raise BadKey("tune", "cannot be combined with refine. Remove one of them.")
+        if self.data:
+            for key in self.changed("sites", "truth", "readings", "repeats", "walk"):
+                raise BadKey(key, "is for generated readings, and these come from data. Remove it.")
+            if isinstance(self.data.value, list) or (self.data.y and not self.data.x):
+                raise BadKey("data", "name one column as value, and x if you name y")
+        return self

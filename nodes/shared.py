@@ -1,0 +1,37 @@
+"""Nodes that hold the same bits would do the same algebra, so it is done once for all of them."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+Result = TypeVar("Result")
+
+
+class Shared:
+    """Calls a pure function, unless it has lately had these very arguments.
+
+    Numbers, arrays and tuples count by value, and other objects by identity. The result depends on
+    the arguments alone, so no node learns anything from another.
+    """
+
+    def __init__(self, capacity: int = 16) -> None:
+        self._capacity = capacity
+        self._known: OrderedDict[Any, tuple[Any, Any]] = OrderedDict()
+
+    def __call__(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        key = function, _key(arguments)
+        if key not in self._known:
+            self._known[key] = function(*arguments), arguments  # kept, so that their identities stay theirs
+            if len(self._known) > self._capacity:
+                self._known.popitem(last=False)
+        return self._known[key][0]
+
+
+def _key(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_key, value))
+    if isinstance(value, np.ndarray):
+        return value.shape, value.tobytes()
+    return value if isinstance(value, int | float | str) else (None, id(value))
