@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import delay
 import field
 from peers import NS3, Peers
 
@@ -119,6 +120,7 @@ def main() -> None:
         compare(peers, work)
         start_up(work)
         field.measure(peers, work)
+        delay.measure()
 
 
 if __name__ == "__main__":

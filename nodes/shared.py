@@ -1,4 +1,4 @@
-"""Nodes that hold the same bits would do the same algebra, so it is done once for all of them."""
+"""Helpers that several behaviours use."""
 
 from collections import OrderedDict
 from collections.abc import Callable
@@ -6,12 +6,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from simulator import Floats
+
 Result = TypeVar("Result")
 
 
 class Shared:
     """Calls a pure function, unless it has lately had these very arguments.
 
+    Nodes that hold the same bits would do the same algebra, so it is done once for all of them.
     Numbers, arrays and tuples count by value, and other objects by identity. The result depends on
     the arguments alone, so no node learns anything from another.
     """
@@ -35,3 +38,12 @@ def _key(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.shape, value.tobytes()
     return value if isinstance(value, int | float | str) else (None, id(value))
+
+
+def rows_by_node(nodes: Floats, rows: Floats, size: int) -> list[Floats | None]:
+    """Each node's rows in their order, or None if it has none."""
+    order = np.argsort(nodes, kind="stable")
+    return [
+        held if len(held) else None
+        for held in np.split(rows[order], nodes[order].searchsorted(range(1, size)))
+    ]

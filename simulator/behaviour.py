@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,8 +16,8 @@ from simulator.network.layout import Indices
 from simulator.network.network import Network
 from simulator.protocol import Floats
 from simulator.scenario.settings import Component
-from simulator.tables.readings import DataFile, read_readings, read_rows
-from simulator.tables.table import Wanted
+from simulator.tables.readings import DataFile, read_columns, read_readings, read_rows
+from simulator.tables.table import TableFile, Wanted
 
 if TYPE_CHECKING:
     from simulator.results import Results
@@ -40,6 +41,14 @@ class Deployment:
     def ids(self) -> list[str]:
         return self._network.ids
 
+    @cached_property
+    def neighbours(self) -> dict[str, list[str]]:
+        """Read it after any table, since that may rename the nodes."""
+        network = self._network
+        ids = np.array(self.ids, object)[network.row]
+        lists = np.split(ids[network.target[network.mutual]], np.cumsum(network.degree)[:-1])
+        return {ids[node]: lists[node].tolist() for node in network.node_at}
+
     def read(self, data: DataFile, key: str = "data") -> Floats:
         """The readings in a table, NaN for a node that has none. Errors name the scenario's `key`."""
         with _under(key):
@@ -49,6 +58,13 @@ class Deployment:
         """Complete rows, any number for each node: the node of each, and its numbers in `columns`' order."""
         with _under(key):
             return read_rows(data, columns, self._network, unique=False)
+
+    def read_columns(
+        self, data: TableFile, columns: list[int | str], time: int | str | None, key: str = "data"
+    ) -> tuple[Indices, Floats]:
+        """As `read_rows`, for a table with a column for each node: rows of (time, value)."""
+        with _under(key):
+            return read_columns(data, columns, time, self._network)
 
 
 @contextmanager
@@ -72,11 +88,13 @@ class Score:
     exact: ArrayLike | None = None  # what `estimate` would be under exact consensus: one value, or one a node
     floor: ArrayLike = 0.0  # errors are relative to `exact`, or to this where it is more
     tolerance: float | None = None  # in place of consensus.tolerance
+    checks: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # more (error, error allowed)
     metrics: Mapping[str, Any] = field(default_factory=dict)
     truth_at: Callable[[float], ArrayLike] | None = None  # a moving target, for the error history
     columns: Mapping[str, ArrayLike] = field(default_factory=dict)  # for nodes.csv: a value for each node
     tables: Mapping[str, Mapping[str, ArrayLike]] = field(default_factory=dict)  # saved as NAME.csv
     objects: Mapping[str, Any] = field(default_factory=dict)  # for `results.objects`; never saved
+    marked: str | None = None  # the map rings the nodes that report a true value of this name
     figures: Mapping[str, Callable[[Any, "Results"], None]] = field(default_factory=dict)  # draw NAME.png
 
 

@@ -77,7 +77,9 @@ def schema(markdown: Annotated[bool, typer.Option("--markdown", help="As a key r
 @app.command()
 def examples(
     name: Annotated[str | None, typer.Argument(metavar="NAME")] = None,
-    to: Annotated[Path | None, typer.Option(metavar="DIR", help="Copy it there, with its plug-in.")] = None,
+    to: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Copy it there, with the files it names.")
+    ] = None,
 ) -> None:
     """List the example scenarios, or print one."""
     folder = Path(str(files("simulator"))).with_name("scenarios")
@@ -93,7 +95,7 @@ def examples(
         return
     copies = {
         to / file: (folder / file).read_bytes()
-        for file in (f"{name}.yaml", *re.findall(r"(\w+\.py):", texts[name]))
+        for file in (f"{name}.yaml", *re.findall(r"(?:kind|file): ([\w-]+\.(?:py|csv))", texts[name]))
     }
     for path, content in copies.items():
         if path.exists() and path.read_bytes() != content:

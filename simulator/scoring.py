@@ -51,6 +51,11 @@ class Group:
         order = np.array(self._nodes) - members.start
         return self._simulation.network.adjacency[members, members][order][:, order]
 
+    @cached_property
+    def memories(self) -> list[Any]:
+        """What each node left in `sensor.memory`."""
+        return [self._simulation.sensors[node].memory for node in self._nodes]
+
     def reported(self, name: str) -> NDArray[Any]:
         """Each node's latest report of `name`, or NaN."""
         return self._simulation.reports.final(name, self._nodes)
@@ -123,8 +128,10 @@ def _add_columns(columns: dict[str, Floats], score: Score, group: Group, size: i
 def _errors(simulation: "Simulation", group: Group, score: Score) -> Iterator[tuple[str, float, float]]:
     """Each comparison that the status rests on: its name, the worst error, and the error allowed."""
     for outcome in simulation.phases.outcomes[group._number]:
-        if score.exact is None or not outcome.deliberate:
+        if not outcome.deliberate or (score.exact is None and not score.checks):
             yield "consensus_error", outcome.error, outcome.tolerance
+    for name, (error, allowed) in score.checks.items():
+        yield name, math.inf if math.isnan(error) else float(error), allowed
     if score.exact is not None:
         estimates, exact = group.reported("estimate"), np.asarray(score.exact, float)
         error = math.inf
@@ -139,7 +146,7 @@ def _errors(simulation: "Simulation", group: Group, score: Score) -> Iterator[tu
 
 
 def _with_reported_errors(simulation: "Simulation", group: Group, score: Score) -> Iterator[Sample]:
-    """Outside consensus phases, the history follows the estimates that the group's nodes reported."""
+    """Outside consensus phases, or always if it has a moving target, the history follows the reports."""
     if score.exact is None and score.truth_at is None:
         yield from simulation.history.samples
         return
@@ -147,7 +154,8 @@ def _with_reported_errors(simulation: "Simulation", group: Group, score: Score) 
     estimates = np.full_like(group.reported("estimate"), math.nan)
     pending = [report for report in reversed(simulation.reports.all) if "estimate" in report.values]
     for sample in simulation.history.samples:
-        if math.isnan(sample.phase):
+        if math.isnan(sample.phase) or score.truth_at:
+            sample = sample._replace(phase=math.nan, error_rms=math.nan, error_max=math.nan)
             while pending and pending[-1].time <= sample.time:
                 if (report := pending.pop()).node in place:
                     estimates[place[report.node]] = report.values["estimate"]

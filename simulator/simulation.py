@@ -79,14 +79,14 @@ class Simulation:
         if isinstance(readings, np.ndarray) and readings.ndim == 1:
             readings = readings.tolist()
         present = self.has_reading.tolist()
-        self._sensors = [
+        self.sensors = [
             Sensor(self, node, readings[row], present[row]) for node, row in enumerate(network.row)
         ]
 
     def begin(self) -> None:
         """Start every sensor, and run it up to its first wait."""
         for node in self.network.node_at.tolist():
-            sensor = self._sensors[node]
+            sensor = self.sensors[node]
             try:
                 process = self.scenario.nodes.run(sensor)
             except Exception as error:
@@ -164,13 +164,13 @@ class Simulation:
         for kind, node, subject in self.kernel.advance(until):
             self.clock.move_to(self.kernel.now)
             if kind == state.HEARD:
-                self._hear(self._sensors[node], *self._in_flight[subject])
+                self._hear(self.sensors[node], *self._in_flight[subject])
             elif kind == state.SPENT:
                 del self._in_flight[subject]
             elif kind == state.ALL_WITHIN:
                 self.phases.stop_group(subject, node)
             else:
-                sensor = self._sensors[node]
+                sensor = self.sensors[node]
                 sensor.cut_short, sensor.unanimous = self.phases.finish(subject, node)
                 if not (run := self.phases.runs[subject]).unfinished_groups:
                     self.history.phase_ended(self.clock.now, run)

@@ -1,5 +1,6 @@
 """A kernel's eigenfunctions under a measure, tabulated once for all nodes so that their signs agree."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
 
@@ -106,20 +107,31 @@ def _eigenbasis(kernel: Kernel, measure: Measure, bounds: tuple[float, ...], mos
 
 
 def _tabulate(kernel: Kernel, measure: Measure, domain: Floats, most: int) -> tuple[Floats, Floats]:
-    """Eigenvalues, and eigenfunctions by the Nystrom formula, which holds where the measure vanishes too."""
     points, weights = quadrature(measure, domain)
+    if len(domain) == 1:
+        return nystrom(kernel, points, weights, most)
+    values, table = nystrom(kernel, points, weights, most, lattice(domain, PLANE_TABLE))
+    return values, table.reshape(PLANE_TABLE, PLANE_TABLE, -1)
+
+
+def nystrom(
+    kernel: Callable[[Floats, Floats], Floats],
+    points: Floats,
+    weights: Floats,
+    most: int,
+    at: Floats | None = None,
+) -> tuple[Floats, Floats]:
+    """Live eigenvalues, and eigenfunctions `at` these points, also where the measure vanishes."""
     roots, gram = np.sqrt(weights), kernel(points, points)
     values, vectors = _largest_eigenpairs(roots[:, None] * gram * roots, most)
     alive = values > DEAD * values[0]
     values, spread = values[alive], roots[:, None] * vectors[:, alive] / values[alive]
-    if len(domain) == 1:
-        table = gram @ spread
-    else:
-        strips = lattice(domain, PLANE_TABLE).reshape(PLANE_TABLE, -1, 2)
-        table = np.vstack([kernel(strip, points) @ spread for strip in strips])
+    strips = (
+        [gram] if at is None else (kernel(strip, points) for strip in np.array_split(at, 1 + len(at) // 500))
+    )
+    table = np.vstack([strip @ spread for strip in strips])
     leading = (np.abs(table) > 1e-6 * np.abs(table).max(axis=0)).argmax(axis=0)
-    table *= np.sign(table[leading, np.arange(len(values))])
-    return values, table if len(domain) == 1 else table.reshape(PLANE_TABLE, PLANE_TABLE, -1)
+    return values, table * np.sign(table[leading, np.arange(len(values))])
 
 
 def _largest_eigenpairs(matrix: Floats, most: int) -> tuple[Floats, Floats]:

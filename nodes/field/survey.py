@@ -11,6 +11,7 @@ import numpy as np
 from nodes.field.basis import Basis, eigenbasis
 from nodes.field.keys import FieldKeys, SiteFile
 from nodes.field.measures import Measure
+from nodes.shared import rows_by_node
 from simulator import BadKey, Deployment, Floats
 
 SINES = 100
@@ -51,11 +52,9 @@ def survey(keys: FieldKeys, deployment: Deployment) -> Survey:
     if not keys.data:
         truth = _sines(basis.domain, for_truth) if keys.truth == "sines" else _prior_draw(basis, for_truth)
         values = truth(sites) + for_noise.normal(0, keys.noise / keys.repeats**0.5, len(sites))
-    order = np.argsort(nodes, kind="stable")
-    held = np.split(
-        np.column_stack([sites, values])[order], np.searchsorted(nodes[order], range(1, deployment.size))
+    return Survey(
+        basis, rows_by_node(nodes, np.column_stack([sites, values]), deployment.size), homes, truth, from_file
     )
-    return Survey(basis, [rows if len(rows) else None for rows in held], homes, truth, from_file)
 
 
 def draw_sites(

@@ -9,6 +9,7 @@ import numpy as np
 
 from nodes.parametric.keys import ModelKeys, NoiseRange, OneSensor, RegressionFile
 from nodes.parametric.model import stack, whiten
+from nodes.shared import rows_by_node
 from simulator import BadKey, Deployment, Floats
 
 
@@ -93,9 +94,7 @@ def _regression_rows(data: RegressionFile, deployment: Deployment, levels: Float
     columns = {f"regressors.{index}": column for index, column in enumerate(data.regressors)}
     nodes, rows = deployment.read_rows(data, columns | data.value_columns())
     rows = np.column_stack([np.ones((len(rows), int(data.intercept))), rows]) / levels[nodes, None]
-    order = np.argsort(nodes, kind="stable")
-    holders, starts = np.unique(nodes[order], return_index=True)
-    held = stack(np.split(rows[order], starts[1:]))
+    held = stack([own for own in rows_by_node(nodes, rows, deployment.size) if own is not None])
     readings = np.full((deployment.size, *held.shape[1:]), np.nan)
-    readings[holders] = held
+    readings[np.unique(nodes)] = held
     return readings

@@ -70,7 +70,13 @@ def _map(results: Results) -> Figure:
     if not main.all():
         style: Any = {"s": max(area, 8), "c": "lightsalmon", "marker": "s", "linewidths": 0, "zorder": 2}
         axes.scatter(*points[~main].T, label="outside the largest group", **style)
-        figure.legend(loc="outside lower center", frameon=False)
+    if marked := results._score.marked:
+        ringed = points[results.reported(marked)[network.row] > 0]
+        axes.scatter(
+            ringed[:, 0], ringed[:, 1], 2 * area, "none", edgecolors="crimson", label=marked, zorder=2
+        )
+    if marked or not main.all():
+        figure.legend(loc="outside lower center", ncols=2, frameon=False)
     if network.size <= MOST_LABELS:
         for (x, y), name in zip(points, results.nodes["id"][network.row], strict=True):
             label = name if len(name) <= 16 else f"…{name[-15:]}"

@@ -13,7 +13,7 @@ from simulator.behaviour import Process
 from simulator.engine.call import checked_call
 from simulator.engine.state import NONE
 from simulator.errors import listed
-from simulator.sensor.mailbox import Mailbox
+from simulator.sensor.mailbox import Mailbox, Message
 from simulator.sensor.steps import Step, Steps
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ class Sensor:
         "cut_short",
         "has_reading",
         "id",
+        "memory",
         "reading",
         "unanimous",
     )
@@ -44,6 +45,7 @@ class Sensor:
         self.id = simulation.ids[node]
         self.reading = reading
         self.has_reading = has_reading
+        self.memory: Any = None  # anything that `score` should find after the run
         self.cut_short = False  # whether `rounds`, a fixed duration or the time limit ended the latest phase
         self.unanimous = False  # whether every node of the group got the very same result from it
         self._simulation, self._node = simulation, node
@@ -140,6 +142,11 @@ class Sensor:
     def receive(self, timeout: float | None = None) -> simpy.Event:
         """The oldest unread `Message`, or None once `timeout` seconds have passed."""
         return self._inbox().receive(timeout)
+
+    def unread(self) -> list[Message]:
+        """Take all the messages that have arrived, without waiting."""
+        messages = self._inbox().messages
+        return [messages.popleft() for _ in range(len(messages))]
 
     def sleep(self, seconds: float) -> simpy.Event:
         return self._simulation.clock.after(seconds)

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import NoReturn
 
@@ -38,6 +39,7 @@ class Table:
     lines: list[int]
     rows: list[Row]
     columns: dict[str, int]
+    header: Row
 
     def fail(self, key: str, row: int, problem: str) -> NoReturn:
         raise BadKey(key, f"{self.path}:{self.lines[row]}: {problem}")
@@ -80,6 +82,41 @@ class Table:
             raise BadKey(key, f"column {self.columns[key] + 1} of {self.path} is empty. Choose another.")
         return numbers
 
+    def heading(self, key: str) -> str:
+        """The column's header, or else its position."""
+        return (self.header[self.columns[key]].strip() if self.header else "") or str(self.columns[key] + 1)
+
+    def times(self, key: str) -> NDArray[np.float64]:
+        """Numbers, or timestamps as seconds from the first one's midnight."""
+        texts = self._cells(key)
+        present = [row for row, text in enumerate(texts) if text.lower() not in MISSING]
+        if not present or NUMBER.fullmatch(texts[present[0]]):
+            return self.numbers(key)
+        seconds, midnight = np.full(len(texts), np.nan), None
+        for row in present:
+            try:
+                moment = _timestamp(texts[row])
+                midnight = midnight or moment.replace(hour=0, minute=0, second=0, microsecond=0)
+                seconds[row] = (moment - midnight).total_seconds()
+            except ValueError:
+                self.fail(
+                    key, row, f"cannot be sure of the time {texts[row]!r}. Write it as 2024-01-31 13:45:00."
+                )
+            except TypeError:
+                self.fail(key, row, "some times have a time zone and some do not. Write them all alike.")
+        return seconds
+
+
+def _timestamp(text: str) -> datetime:
+    """ISO 8601, also with slashes, as day.month.year, or as a time alone. 01/02/2024 is ambiguous."""
+    if date := re.match(r"(?P<y>\d{4})/(?P<m>\d\d?)/(?P<d>\d\d?)", text) or re.match(
+        r"(?P<d>\d\d?)\.(?P<m>\d\d?)\.(?P<y>\d{4})", text
+    ):
+        text = f"{date['y']}-{date['m']:0>2}-{date['d']:0>2}{text[date.end() :]}"
+    elif re.match(r"\d\d?:\d\d:", text):
+        text = f"2000-01-01 {text}"
+    return datetime.fromisoformat(re.sub(r" (\d:)", r" 0\1", text))
+
 
 def read_table(source: TableFile, wanted: Wanted, fallback: Mapping[str, int] | None = None) -> Table:
     """`wanted` maps scenario keys to headers, or to positions from 1.
@@ -98,8 +135,10 @@ def read_table(source: TableFile, wanted: Wanted, fallback: Mapping[str, int] | 
         start += 1
     if start == len(found.rows):
         raise BadKey("file", f"{path} has no rows of data")
-    table = Table(path, found.lines[start:], found.rows[start:], columns | _named(path, header, wanted))
-    _check_rows(table, header, found.separator)
+    table = Table(
+        path, found.lines[start:], found.rows[start:], columns | _named(path, header, wanted), header
+    )
+    _check_rows(table, found.separator)
     return table
 
 
@@ -141,10 +180,10 @@ def _named(path: Path, header: Row, wanted: Wanted) -> dict[str, int]:
     return columns
 
 
-def _check_rows(table: Table, header: Row, separator: str) -> None:
+def _check_rows(table: Table, separator: str) -> None:
     """Refuse rows whose cells may have shifted into the wrong columns, and a closing row of totals."""
     lengths = Counter(map(len, reversed(table.rows[:SAMPLE])))
-    full = len(header) or lengths.most_common(1)[0][0]
+    full = len(table.header) or lengths.most_common(1)[0][0]
     for key, column in table.columns.items():
         if column >= full:
             raise BadKey(key, f"{table.path.name} has {full} columns, so there is no column {column + 1}")

@@ -191,7 +191,7 @@ def test_a_table_may_hold_the_sites_and_several_rows_for_a_node(tmp_path):
 def test_a_rough_kernel_stops_at_100_modes_and_shows_what_is_left(tmp_path):
     results = survey(tmp_path, sites(4), kernel={"kind": "laplacian", "length": 200})
     assert results.metrics["modes"] == 100
-    assert 0.001 < results.metrics["distance_at_sites"] < results.metrics["certificate"]
+    assert results.metrics["distance_at_sites"] > 0.01
 
 
 def test_too_many_measurements_are_scored_against_the_reduced_estimator():

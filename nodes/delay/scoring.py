@@ -1,0 +1,91 @@
+"""Compares the nodes with the centralized joint fit, from the same start and in the same basis."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from nodes.delay import plots
+from nodes.delay.fitting import joint_fit
+from nodes.delay.keys import DelayKeys
+from simulator import Floats, Group, Score
+
+DELAY_TOLERANCE = 0.01  # of the basis's length
+FIT_TOLERANCE = 0.02
+MOST_PAIRED = 300  # beyond it, delays are tabled against the reference only
+
+
+def compare(keys: DelayKeys, group: Group) -> Score:
+    heard = [node for node, memory in enumerate(group.memories) if memory and memory.record]
+    if not heard:
+        return Score(metrics={"sensors": 0})
+    fittings, ids = [group.memories[node] for node in heard], np.array(group.ids, object)[heard]
+    choices, records = fittings[0].choices, [fitting.record for fitting in fittings]
+    basis, shifts = choices.basis, np.array([fitting.shift for fitting in fittings])
+    central = joint_fit(records, basis, [fitting.placement.shift for fitting in fittings], choices.size_guess)
+    central_curve = basis.curve(central.coefficients)
+    fit_errors = []
+    for fitting, shift in zip(fittings, central.shifts, strict=True):
+        theirs = basis.curve(fitting.coefficients)(fitting.record.times - fitting.shift)
+        exact = central_curve(fitting.record.times - shift)
+        fit_errors.append(np.linalg.norm(theirs - exact) / (np.linalg.norm(exact) or 1))
+
+    # Only differences mean anything, so the centralized fit is moved to the nodes' mean shift.
+    common = np.mean(shifts - central.shifts)
+    aligned = np.full(group.size, math.nan)
+    aligned[heard] = central.shifts + common
+    leader = next((index for index, fitting in enumerate(fittings) if fitting.is_reference), 0)
+    held = np.array([fitting.coefficients for fitting in fittings])
+    margins = group.reported("lobe_margin")[heard]
+    metrics: dict[str, Any] = {
+        "sensors": len(heard),
+        "silent": group.size - len(heard),
+        "reference": ids[leader],
+        "modes": len(basis.eigenvalues),
+        "length": basis.length,
+        "rounds": max(fitting.rounds for fitting in fittings),
+        "centralized_passes": central.passes,
+        "delay_span": np.ptp(shifts),
+        "least_lobe_margin": margins.min(),
+        "coefficient_spread": np.linalg.norm(np.ptp(held, axis=0)) / (np.linalg.norm(held[leader]) or 1),
+        "choices": choices.listed,
+        "coefficients": {"distributed": fittings[leader].coefficients, "centralized": central.coefficients},
+    }
+    columns = {"centralized": aligned}
+    times = np.linspace(0, basis.window, max(501, 4 * len(basis.eigenvalues)))
+    signal = {
+        "time": choices.origin + times,
+        "distributed": basis.curve(fittings[leader].coefficients)(times),
+        "centralized": central_curve(times + common),
+    }
+    if group.truth is not None:
+        columns["true_delay"] = group.truth[group.rows]
+        misses = shifts - columns["true_delay"][heard]
+        metrics |= {"delay_error_rms": misses.std(), "delay_error_span": np.ptp(misses)}
+        signal["truth"] = keys.signal(choices.origin + times + misses.mean())
+    return Score(
+        checks={
+            "delay_mismatch": (np.ptp(shifts - central.shifts) / basis.length, DELAY_TOLERANCE),
+            "fit_mismatch": (float(max(fit_errors)), FIT_TOLERANCE),
+        },
+        floor=basis.length,
+        truth_at=lambda _: aligned,
+        metrics=metrics,
+        columns=columns,
+        tables={"delays": _pairs(ids, shifts, central.shifts, leader), "signal": signal},
+        figures={
+            "alignment": partial(plots.alignment, fittings, signal),
+            "fits": partial(plots.fits, fittings, ids),
+            "shifts": partial(plots.shifts, ids, aligned[heard]),
+        },
+        marked="bridge" if keys.method == "bridges" else None,
+    )
+
+
+def _pairs(ids: Floats, shifts: Floats, central: Floats, leader: int) -> dict[str, Floats]:
+    first, second = np.arange(len(ids)), np.full(len(ids), leader)
+    if len(ids) <= MOST_PAIRED:
+        first, second = np.nonzero(~np.eye(len(ids), dtype=bool))
+    differences = {"delay": shifts[first] - shifts[second], "centralized": central[first] - central[second]}
+    return {"id": ids[first], "after": ids[second], **differences}
