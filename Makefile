@@ -3,7 +3,7 @@ VENV ?= .venv
 PEERS ?= ../shared/peers
 BIN = $(VENV)/bin
 
-.PHONY: run install test lint verify bench docs
+.PHONY: run install test lint verify bench docs figures
 
 run: install
 	$(BIN)/simulate scenarios/average.yaml
@@ -29,6 +29,10 @@ verify: install
 bench: install
 	$(BIN)/python benchmarks/workload.py $(PEERS)
 	$(BIN)/python benchmarks/behaviours.py
+	$(BIN)/python benchmarks/sweeps.py
 
 docs: install
 	$(BIN)/simulate schema --markdown > docs/keys.md
+
+figures: install
+	$(BIN)/python -m figures

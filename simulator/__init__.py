@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from simulator.api import run
     from simulator.behaviour import Behaviour, Deployment, Process, Score, Setup
     from simulator.errors import BadKey, InputError, MotesimError, PluginError
     from simulator.protocol import (
@@ -19,11 +20,11 @@ if TYPE_CHECKING:
         set_timer,
     )
     from simulator.results import Results
-    from simulator.runner import run
     from simulator.scenario.settings import MAX_ENTRIES, Column, Duration, Settings, expecting
     from simulator.scoring import Group
     from simulator.sensor.mailbox import Message
     from simulator.sensor.sensor import Sensor
+    from simulator.sweep.tables import SweepResults
     from simulator.tables.readings import DataFile
 
 __all__ = [
@@ -52,6 +53,7 @@ __all__ = [
     "Sensor",
     "Settings",
     "Setup",
+    "SweepResults",
     "cancel_timer",
     "expecting",
     "merge_extremes",
@@ -68,7 +70,7 @@ _HOMES = (
     "sensor.mailbox",
     "sensor.sensor",
     "scoring",
-    "runner",
+    "api",
 )
 
 

@@ -4,6 +4,7 @@ import atexit
 import gc
 import json
 import logging
+import os
 import re
 import signal
 import sys
@@ -34,25 +35,29 @@ def run(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: results/NAME.")] = None,
     assignments: Assignments = None,
     seed: Annotated[int | None, typer.Option(min=0, help="Override the seed.")] = None,
-    run: Annotated[int | None, typer.Option(min=0, help="Override the replication's number.")] = None,
+    run: Annotated[int | None, typer.Option(min=0, help="Run only this replication.")] = None,
     trace: Annotated[bool, typer.Option("--trace", help="Write trace.parquet.")] = False,
     no_plots: Annotated[bool, typer.Option("--no-plots", help="Draw nothing.")] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace other results in the folder.")
     ] = False,
+    jobs: Annotated[int | None, typer.Option(min=1, help="A sweep's processes. Default: one a core.")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run a sweep on Dask.")] = None,
 ) -> None:
-    """Run a scenario and save its results."""
+    """Run a scenario or a sweep, and save its results."""
+    from simulator.api import carry_out, open_scenario
     from simulator.output.folder import Destination
-    from simulator.output.terminal import progress_bar, summarize
-    from simulator.runner import execute
-    from simulator.scenario.model import load
+    from simulator.output.terminal import Display, summarize, summarize_sweep
+    from simulator.results import Results
 
-    numbers = {key: value for key, value in (("seed", seed), ("run", run)) if value is not None}
-    loaded = load(scenario, numbers, assignments or ())
-    destination = Destination(out or Path("results", loaded.name), overwrite, numbered=out is None)
-    with progress_bar() as show_progress:
-        results = execute(loaded, destination, trace, not no_plots, show_progress)
-    print(summarize(results))
+    document = open_scenario(scenario, {}, assignments or (), seed, run)
+    destination = Destination(out or Path("results", scenario.stem), overwrite, numbered=out is None)
+    jobs = jobs or (None if scheduler else os.cpu_count())
+    with Display() as display:
+        results = carry_out(document, destination, trace, not no_plots, jobs, scheduler, display)
+    print(summarize(results) if isinstance(results, Results) else summarize_sweep(results))
+    if not isinstance(results, Results) and results.failed:
+        raise typer.Exit(1)
 
 
 @app.command()
@@ -60,9 +65,16 @@ def check(scenario: ScenarioFile, assignments: Assignments = None) -> None:
     """Validate a scenario and the files it names, without running it."""
     from simulator.output.terminal import describe_network
     from simulator.runner import prepare
-    from simulator.scenario.model import load
+    from simulator.scenario.document import Document
+    from simulator.scenario.model import validate
+    from simulator.sweep.plan import Plan, is_sweep
 
-    network, _ = prepare(load(scenario, None, assignments or ()))
+    document = Document.open(scenario, None, assignments or ())
+    if is_sweep(document):
+        plan = Plan(document)
+        print(f"{scenario} is valid: {len(plan.points):,} points, {len(plan.runs):,} runs each")
+        return
+    network, _ = prepare(validate(document))
     print(f"{scenario} is valid: {describe_network(network.group_sizes.tolist(), network.degree.mean())}")
 
 
@@ -86,7 +98,7 @@ def examples(
     texts = {path.stem: path.read_text("utf-8") for path in sorted(folder.glob("*.yaml"))}
     if name is None:
         for stem, text in texts.items():
-            print(f"{stem:<16}{text.splitlines()[0].lstrip('# ')}")
+            print(f"{stem:<22}{text.splitlines()[0].lstrip('# ')}")
         return
     if (name := name.removesuffix(".yaml")) not in texts:
         raise InputError(f"there is no example {name!r}. {suggest(name, texts, 'examples')}")

@@ -1,50 +1,29 @@
-"""From a scenario to its results: the steps of `simulator.run` and of the command line."""
+"""The stages of one run, from a valid scenario to its results."""
 
 import gc
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from simulator.behaviour import Deployment, Setup
-from simulator.errors import InputError, MotesimError, blame, listed
+from simulator.errors import MotesimError, blame, listed
 from simulator.network.network import Network
-from simulator.output.folder import Destination
+from simulator.output.folder import Destination, run_files
 from simulator.output.provenance import provenance
 from simulator.results import Results, collect
-from simulator.scenario.model import Loaded, load
+from simulator.scenario.model import Loaded
 from simulator.scoring import judge
 from simulator.simulation import Simulation
 from simulator.streams import Streams
 
 log = logging.getLogger("motesim")
 _thread_pools = cache(ThreadpoolController)
-
-
-def run(
-    scenario: str | PathLike[str] | Mapping[str, Any],
-    overrides: Mapping[str, Any] | None = None,
-    *,
-    seed: int | None = None,
-    run: int | None = None,
-    out: str | PathLike[str] | None = None,
-    trace: bool = False,
-    plots: bool = True,
-    overwrite: bool = False,
-) -> Results:
-    """Run a scenario file or mapping. `overrides` maps dotted keys to values. Files go to `out`, if given."""
-    numbers = {key: value for key, value in (("seed", seed), ("run", run)) if value is not None}
-    loaded = load(scenario, {**(overrides or {}), **numbers})
-    if trace and out is None:
-        raise InputError("a trace is streamed to a file, so trace=True needs out=FOLDER")
-    return execute(loaded, None if out is None else Destination(Path(out), overwrite), trace, plots)
 
 
 def prepare(loaded: Loaded) -> tuple[Network, Setup]:
@@ -68,7 +47,7 @@ def execute(
     destination: Destination | None,
     trace: bool = False,
     plots: bool = True,
-    show_progress: Callable[[Simulation], None] = lambda _: None,
+    show_progress: Callable[[Simulation], None] | None = None,
 ) -> Results:
     watch = _Stopwatch()
     with ExitStack() as stack:
@@ -79,7 +58,9 @@ def execute(
             write_trace = None
             if destination:
                 meta = provenance(loaded)
-                staging = stack.enter_context(destination.staging(meta["fingerprint"], loaded, trace, plots))
+                staging = stack.enter_context(
+                    destination.staging(meta["fingerprint"], loaded.sources, run_files(trace, plots))
+                )
             if trace:
                 from simulator.output.trace import trace_writer
 
@@ -89,7 +70,7 @@ def execute(
             simulation = Simulation(loaded.scenario, network, setup, write_trace)
             simulation.begin()
         with watch.timing("run"):
-            simulation.run(show_progress)
+            simulation.run(show_progress or (lambda _: None))
         with watch.timing("score"), _collector_paused():
             simulation.end()
             results = collect(simulation, judge(simulation))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,11 @@ class Fitting:
     is_reference: bool
     shift: float
     coefficients: Floats | None
-    rounds: int = 0
+    path: list[float] = field(default_factory=list)  # the shift at the start of each round
+
+    @property
+    def rounds(self) -> int:
+        return len(self.path)
 
 
 class Abandoned(Exception):

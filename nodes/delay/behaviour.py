@@ -111,7 +111,7 @@ class TimeDelay(DelayKeys):
 
 def _round(fitting: Fitting, coupling: Coupling) -> None:
     choices, record, count = fitting.choices, fitting.record, len(coupling.partners)
-    fitting.rounds += 1
+    fitting.path.append(fitting.shift)
     if fitting.coefficients is None:
         if coupling.rumour is not None:
             fitting.coefficients = coupling.rumour

@@ -45,6 +45,11 @@ class BasisKeys(Kind):
         return self
 
 
+class Recording(NamedTuple):
+    readings: list[Floats | None]  # rows of (time, value), in order of time
+    delays: Floats | None
+
+
 class Signal(Settings):
     """Generated records: amplitude sin(frequency t) exp(-decay t) for t > 0, sampled at random times."""
 
@@ -72,10 +77,18 @@ class Signal(Settings):
         since = np.maximum(times, 0)
         return self.amplitude * np.sin(self.frequency * since) * np.exp(-self.decay * since)
 
-
-class Recording(NamedTuple):
-    readings: list[Floats | None]  # rows of (time, value), in order of time
-    delays: Floats | None
+    def record(self, rng: np.random.Generator, size: int, noise: float) -> Recording:
+        delays, gains, offsets = (
+            rng.uniform(*span, (size, 1)) for span in (self.delays, self.gains, self.offsets)
+        )
+        times = np.sort(rng.uniform(0, self.duration, (size, self.samples)))
+        if self.gap:
+            start, end = np.clip(delays[0] + self.gap, 0, self.duration)
+            times[0] *= 1 - (end - start) / self.duration
+            times[0, times[0] > start] += end - start
+        gains[max(size - self.deaf, 0) :] = 0
+        values = gains * self(times - delays) + offsets + rng.normal(0, noise, times.shape)
+        return Recording(list(np.dstack([times, values])), delays[:, 0])
 
 
 class DelayKeys(GuessesSize):
@@ -129,7 +142,7 @@ class DelayKeys(GuessesSize):
 
     def recording(self, deployment: Deployment) -> Recording:
         if self.data is None:
-            return self._generated(deployment)
+            return self.signal.record(deployment.rng, deployment.size, self.noise)
         if self.data.columns:
             nodes, rows = deployment.read_columns(self.data, self.data.columns, self.data.time)
         else:
@@ -137,17 +150,3 @@ class DelayKeys(GuessesSize):
             nodes, rows = deployment.read_rows(long, {"time": long.time or "time", **long.value_columns()})
         order = np.argsort(rows[:, 0], kind="stable")
         return Recording(rows_by_node(nodes[order], rows[order], deployment.size), None)
-
-    def _generated(self, deployment: Deployment) -> Recording:
-        signal, rng, size = self.signal, deployment.rng, deployment.size
-        delays, gains, offsets = (
-            rng.uniform(*span, (size, 1)) for span in (signal.delays, signal.gains, signal.offsets)
-        )
-        times = np.sort(rng.uniform(0, signal.duration, (size, signal.samples)))
-        if signal.gap:
-            start, end = np.clip(delays[0] + signal.gap, 0, signal.duration)
-            times[0] *= 1 - (end - start) / signal.duration
-            times[0, times[0] > start] += end - start
-        gains[max(size - signal.deaf, 0) :] = 0
-        values = gains * signal(times - delays) + offsets + rng.normal(0, self.noise, times.shape)
-        return Recording(list(np.dstack([times, values])), delays[:, 0])

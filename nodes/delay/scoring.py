@@ -45,6 +45,7 @@ def compare(keys: DelayKeys, group: Group) -> Score:
         "modes": len(basis.eigenvalues),
         "length": basis.length,
         "rounds": max(fitting.rounds for fitting in fittings),
+        "rounds_to_settle": _settling(fittings, central.shifts, DELAY_TOLERANCE / 2 * basis.length),
         "centralized_passes": central.passes,
         "delay_span": np.ptp(shifts),
         "least_lobe_margin": margins.min(),
@@ -81,6 +82,15 @@ def compare(keys: DelayKeys, group: Group) -> Score:
         },
         marked="bridge" if keys.method == "bridges" else None,
     )
+
+
+def _settling(fittings: list[Any], central: Floats, allowed: float) -> float:
+    """The round from which all delay differences stay this near the centralized ones, or NaN."""
+    paths = np.array(list(zip(*(fitting.path for fitting in fittings), strict=False))).reshape(
+        -1, len(central)
+    )
+    off = np.r_[True, np.ptp(paths - central, axis=1) > allowed]
+    return math.nan if off[-1] else float(np.flatnonzero(off)[-1])
 
 
 def _pairs(ids: Floats, shifts: Floats, central: Floats, leader: int) -> dict[str, Floats]:

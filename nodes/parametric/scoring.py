@@ -51,7 +51,7 @@ def compare(group: Group, model: Model, guess: float, labels: Mapping[str, str])
         "estimate": estimate,
         "centralized": centralized,
         "distance_to_centralized": np.linalg.norm(estimate - centralized),
-        **{f"mse_{name}": np.mean(variance) for name, variance in variances.items()},
+        **{f"squared_error_{name}_theory": np.mean(variance) for name, variance in variances.items()},
         **{f"squared_error_{name}": np.mean(error) for name, error in errors.items()},
         "covariance": {
             "local": local_covariance.mean(axis=0),

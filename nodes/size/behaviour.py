@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nodes.size import law
 from nodes.size.counting import Counting, Evidence
 from simulator import Behaviour, Floats, Group, Process, Results, Score, Sensor
 
@@ -31,7 +32,12 @@ class Size(Counting, Behaviour):
             "upper": np.median(upper),
             "relative_error": estimate / group.size - 1,
             "covered": np.mean((lower <= group.size) & ~(upper < group.size)),
+            "squared_relative_error": (estimate / group.size - 1) ** 2,
         }
+        if self.kept == 1 and self.estimator == "ml":
+            mean, _, square = law.moments(1, self.shape)
+            metrics |= {"relative_error_theory": mean - 1, "squared_relative_error_theory": square}
+            metrics |= {"estimate_theory": mean * group.size, "covered_theory": self.confidence}
         exact = self.estimates(self.evidence(group.consensus(0)))["estimate"]
         return Score(exact, metrics=metrics, figures={"size": partial(self._draw, group.ids[0], group.size)})
 

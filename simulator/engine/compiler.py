@@ -143,7 +143,7 @@ def _describe(value: Any, seen: set[Any], names: tuple[str, ...]) -> Iterator[by
         yield from _describe((value.__code__, value.__defaults__, *used), seen, names)
     elif isinstance(value, CodeType):
         yield value.co_code + value.co_linetable
-        place = (value.co_filename, value.co_firstlineno, value.co_names, value.co_varnames)
+        place = (value.co_firstlineno, value.co_names, value.co_varnames)
         yield from _describe((place, value.co_consts), seen, names)
     elif isinstance(value, ModuleType):
         yield value.__name__.encode()

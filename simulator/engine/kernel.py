@@ -37,6 +37,15 @@ def _radio_handlers(radio: type[Radio]) -> list[compiler.Built]:
     return compiler.build(signatures, f"the {radio.__name__} radio")
 
 
+def compile_ahead(radio: Radio, *protocols: Protocol) -> None:
+    _loop()
+    _radio_handlers(type(radio))
+    for protocol in protocols:
+        handlers_of(type(protocol))
+    for struct in (World, Phase):
+        struct.compile_ahead()
+
+
 class Kernel:
     def __init__(
         self,

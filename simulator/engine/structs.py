@@ -45,6 +45,10 @@ class Struct:
     def __post_init__(self) -> None:
         self.seal()
 
+    @classmethod
+    def compile_ahead(cls) -> None:
+        _packer(cls.__name__)
+
     def seal(self) -> None:
         if numba.config.DISABLE_JIT:
             self.handle = self

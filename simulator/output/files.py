@@ -10,25 +10,26 @@ from pyarrow import csv
 
 from simulator.engine.state import Array
 from simulator.output.folder import TABLES
-from simulator.results import Results
+from simulator.results import Results, Table
 from simulator.scenario.model import Loaded
 from simulator.tables.cells import NUMBER
 
 
 def write_files(folder: Path, loaded: Loaded, results: Results, plots: bool) -> None:
     (folder / "scenario.yaml").write_text(loaded.as_yaml(), "utf-8")
-    for path, code in loaded.sources.plugins.items():
-        (folder / path.name).write_bytes(code)
     (folder / "summary.json").write_text(json.dumps(results.summary, indent=2) + "\n", "utf-8")
     wanted = {"reports": results._reports.repeated, "log": len(results.log["time"]) > 0}
     tables = {name: getattr(results, name) for name in TABLES if wanted.get(name, True)}
     for name, table in (tables | results.tables).items():
-        columns = [_column(values) for values in table.values()]
-        csv.write_csv(pa.table(columns, list(map(_as_text, table))), folder / f"{name}.csv")
+        write_table(folder / f"{name}.csv", table)
     if plots:
         from simulator.output.plots import draw_plots
 
         draw_plots(folder, loaded, results)
+
+
+def write_table(path: Path, table: Table) -> None:
+    csv.write_csv(pa.table([_column(values) for values in table.values()], list(map(_as_text, table))), path)
 
 
 def _column(values: Array) -> Any:

@@ -18,11 +18,15 @@ from typing import Any
 
 from simulator.errors import InputError, MotesimError, listed
 from simulator.output.provenance import file_hash
-from simulator.scenario.model import Loaded
+from simulator.scenario.settings import Sources
 
 META, TRACE = "meta.json", "trace.parquet"
 TABLES = ("nodes", "links", "history", "reports", "log")
 PLOTS = ("network.png", "error.png")
+
+
+def run_files(trace: bool, plots: bool) -> list[str]:
+    return ["summary.json", *(f"{name}.csv" for name in TABLES), *PLOTS * plots, *[TRACE] * trace]
 
 
 @dataclass
@@ -32,12 +36,10 @@ class Destination:
     numbered: bool = False  # if `path` is taken, move on to path-2, path-3, ...
 
     @contextmanager
-    def staging(self, fingerprint: str, loaded: Loaded, trace: bool, plots: bool) -> Iterator[Path]:
-        """Refuses before the run, if it can, so that no work is lost."""
-        plugins = {path.name: code for path, code in loaded.sources.plugins.items()}
-        names = [META, "scenario.yaml", "summary.json", *(f"{name}.csv" for name in TABLES)]
-        names += [*PLOTS * plots, *[TRACE] * trace, *plugins]
-        self._plugins = plugins
+    def staging(self, fingerprint: str, sources: Sources, expected: Iterable[str]) -> Iterator[Path]:
+        """Refuses before the run if the `expected` files are in the way, so that no work is lost."""
+        self._plugins = {path.name: code for path, code in sources.plugins.items()}
+        names = [META, "scenario.yaml", *expected, *self._plugins]
         try:
             folder = self._choose(fingerprint, names)
             folder.parent.mkdir(parents=True, exist_ok=True)
@@ -50,6 +52,8 @@ class Destination:
             ) from None
         try:
             (hidden / "new").mkdir()  # unlike its parent, with the usual permissions
+            for name, code in self._plugins.items():
+                (hidden / "new" / name).write_bytes(code)
             yield hidden / "new"
         except OSError as error:
             raise MotesimError(f"cannot write the results to {folder}: {error}") from error
@@ -57,7 +61,8 @@ class Destination:
             with _uninterrupted():
                 shutil.rmtree(hidden, ignore_errors=True)
 
-    def commit(self, staging: Path, meta: dict[str, Any]) -> Path:
+    def commit(self, staging: Path, meta: dict[str, Any], replaces: bool = False) -> Path:
+        """Files of an earlier, equal run that this one lacks are kept, unless it `replaces` them all."""
         written = {path.name: file_hash(path) for path in sorted(staging.iterdir())}
         while True:
             try:
@@ -66,7 +71,7 @@ class Destination:
                 self.path, self.numbered = self.path.resolve(), True
                 continue
             if folder.exists():
-                self._merge(staging, folder, meta, written)
+                self._merge(staging, folder, meta, written, replaces)
                 return folder
             _write_meta(staging, meta, written)
             try:
@@ -75,7 +80,9 @@ class Destination:
                 if not folder.exists():  # else a parallel run came first
                     raise
 
-    def _merge(self, staging: Path, folder: Path, meta: dict[str, Any], written: dict[str, str]) -> None:
+    def _merge(
+        self, staging: Path, folder: Path, meta: dict[str, Any], written: dict[str, str], replaces: bool
+    ) -> None:
         old = _read_meta(folder)
         owned = old.get("files", {})
         users = {name for name in self._plugins if (folder / name).exists() and name not in owned}
@@ -83,7 +90,7 @@ class Destination:
         left = {
             name: owned[name] for name in owned if name not in new and _has_hash(folder / name, owned[name])
         }
-        same = old.get("fingerprint") == meta["fingerprint"]
+        same = old.get("fingerprint") == meta["fingerprint"] and not replaces
         _write_meta(staging, meta, left | new if same else new)
         with _uninterrupted():
             for name in () if same else left:

@@ -25,7 +25,7 @@ MOST_SPRINGS = 400
 MOST_PHASES = 6  # with a colour of their own
 EXACT = 1e-16  # where a logarithmic axis shows zero
 _SHADES = LinearSegmentedColormap.from_list("sent", ["#f3e35a", "#7fcdbb", "#3a9bdc"])  # light, under labels
-_STYLE: Any = {
+STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "savefig.dpi": 130,
@@ -33,7 +33,7 @@ _STYLE: Any = {
 
 
 def draw_plots(folder: Path, loaded: Loaded, results: Results) -> None:
-    with rc_context(_STYLE):
+    with rc_context(STYLE):
         figures = _map(results), _errors(results, loaded.scenario.consensus.tolerance)
         for name, figure in zip(PLOTS, figures, strict=True):
             figure.savefig(folder / name)

@@ -5,14 +5,16 @@ model converts them where it wants a flag or a number.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from simulator.errors import InputError
+from simulator.scenario.settings import Sources
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 40
@@ -20,7 +22,7 @@ MAX_VALUES = 200_000  # counting each use of an alias
 
 KeyPath = tuple[str | int, ...]
 _INTEGER = re.compile(r"-?(0|[1-9]\d{0,99})")
-FLOAT = re.compile(r"[-+]?((\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)$")
+_FLOAT = re.compile(r"[-+]?((\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)$")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _PLAIN = "plain"
 
@@ -99,7 +101,7 @@ class _Reader:
 def _scalar(text: str) -> Any:
     if _INTEGER.fullmatch(text):
         return int(text)
-    if FLOAT.fullmatch(text):
+    if _FLOAT.fullmatch(text):
         number = _Written(text)
         number.text = text
         return number
@@ -124,11 +126,56 @@ def _parse(text: str | bytes, name: str, numbered: bool) -> tuple[Any, dict[KeyP
         raise InputError(f"{name}: not YAML text ({str(error).splitlines()[0]}). Save it as UTF-8.") from None
 
 
+class _Dumper(yaml.SafeDumper):
+    """Also quotes text such as 1e3, which PyYAML would leave bare and our reader take for a number."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", _FLOAT, list("-+.0123456789"))
+_Dumper.add_representer(
+    _Written, lambda dumper, number: dumper.represent_scalar("tag:yaml.org,2002:float", number.text)
+)
+
+
+def to_yaml(data: Any, inline: bool = False) -> str:
+    if inline:
+        return yaml.dump(
+            [data], Dumper=_Dumper, default_flow_style=True, width=MAX_BYTES, allow_unicode=True
+        )[1:-2]
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
 @dataclass
 class Document:
     data: dict[str, Any]
     name: str
+    folder: Path
     origins: dict[KeyPath, str] = field(default_factory=dict)
+    overridden: frozenset[str] = frozenset()
+
+    @classmethod
+    def open(
+        cls,
+        source: str | PathLike[str] | Mapping[str, Any],
+        overrides: Mapping[str, Any] | None = None,
+        assignments: Iterable[str] = (),
+    ) -> "Document":
+        """From a file or a mapping. `assignments` are the command line's KEY=VALUE texts."""
+        try:
+            if isinstance(source, Mapping):
+                document = cls(dict(source), "scenario", Path.cwd())
+            else:
+                Sources(Path.cwd()).find(Path(source))
+                document = cls.read(Path(source))
+        except (ValueError, OSError) as error:
+            raise InputError(f"cannot read the scenario: {error}") from None
+        for assignment in assignments:
+            document.assign(assignment)
+        for key, value in (overrides or {}).items():
+            document.set(key, value, f"override {key}={value}")
+        return document
 
     @classmethod
     def read(cls, path: Path) -> "Document":
@@ -141,7 +188,9 @@ class Document:
             raise InputError(
                 f"{path}:1: a scenario needs the keys network and nodes. See `simulate examples`."
             )
-        return cls(data, str(path), {key: f"{path}:{line}" for key, line in lines.items()})
+        return cls(
+            data, str(path), path.absolute().parent, {key: f"{path}:{line}" for key, line in lines.items()}
+        )
 
     def assign(self, assignment: str) -> None:
         """Apply one `--set KEY=VALUE`."""
@@ -152,7 +201,8 @@ class Document:
         self.set(key.strip(), _parse(text, origin, numbered=False)[0], origin)
 
     def set(self, dotted: str, value: Any, origin: str) -> None:
-        path = tuple(dotted.split("."))
+        path = tuple(dotted.split(".", 1 if dotted.startswith("sweep.") else -1))
+        self.overridden |= {dotted}
         self.data = block = dict(self.data)
         for depth, key in enumerate(path[:-1], 1):
             inner = block.get(key)

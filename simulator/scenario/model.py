@@ -4,10 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-import yaml
 from pydantic import (
     Field,
     GetCoreSchemaHandler,
@@ -23,7 +21,7 @@ from simulator.errors import BadKey, InputError
 from simulator.network.layout import Topology
 from simulator.protocol import Protocol
 from simulator.radios.base import Radio
-from simulator.scenario.document import FLOAT, Document, KeyPath
+from simulator.scenario.document import Document, KeyPath, to_yaml
 from simulator.scenario.registry import choose, installed
 from simulator.scenario.settings import Component, Settings, Sources, duration_or
 
@@ -101,6 +99,7 @@ class Scenario(Settings):
 
     seed: int = Field(1, ge=0, description="With `run`, fixes every random draw.")
     run: int = Field(0, ge=0, description="Number of the replication.")
+    runs: int = Field(1, ge=1, le=1_000_000, description="Replications, numbered from `run`.")
     time_limit: Annotated[Literal["auto"] | float, _AUTO[0], _AUTO[1]] = Field(
         "auto", description="Simulated time at which the run is cut off; `auto` grows with the network."
     )
@@ -108,6 +107,9 @@ class Scenario(Settings):
     radio: Annotated[Radio, Kinds("radios", Radio, "lossy")] = _chosen("lossy", "What happens to frames.")
     consensus: Consensus = Field({}, validate_default=True, description="How nodes agree.")
     nodes: Annotated[Behaviour, Kinds("behaviours", Behaviour)] = Field(description="What each sensor does.")
+    sweep: dict[str, Any] = Field(
+        {}, description="Dotted keys, each with a list or a range. See [Sweeps](sweeps.md)."
+    )
 
     @model_validator(mode="after")
     def _ends(self) -> Self:
@@ -120,14 +122,11 @@ class Loaded(NamedTuple):
     """A valid scenario, and where it came from."""
 
     scenario: Scenario
-    name: str
     sources: Sources
     document: Document
 
     def as_yaml(self) -> str:
-        return yaml.dump(
-            self.scenario.model_dump(mode="json"), Dumper=_Dumper, sort_keys=False, allow_unicode=True
-        )
+        return to_yaml(self.scenario.model_dump(mode="json"))
 
     @contextmanager
     def within(self, block: str) -> Iterator[None]:
@@ -138,38 +137,32 @@ class Loaded(NamedTuple):
             raise InputError(self.document.explain((block, *error.key), error.problem)) from None
 
 
-class _Dumper(yaml.SafeDumper):
-    """Also quotes text such as 1e3, which PyYAML would leave bare and our reader take for a number."""
-
-
-_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", FLOAT, list("-+.0123456789"))
-
-
 def load(
     source: str | PathLike[str] | Mapping[str, Any],
     overrides: Mapping[str, Any] | None = None,
     assignments: Iterable[str] = (),
 ) -> Loaded:
-    """Validate a scenario file or mapping. `assignments` are the command line's KEY=VALUE texts."""
-    if isinstance(source, Mapping):
-        document, name, folder = Document(dict(source), "scenario"), "scenario", Path.cwd()
-    else:
-        path = Path(source)
-        try:
-            Sources(Path.cwd()).find(path)
-            document, name, folder = Document.read(path), path.stem, path.absolute().parent
-        except (ValueError, OSError) as error:
-            raise InputError(f"cannot read the scenario: {error}") from None
-    for assignment in assignments:
-        document.assign(assignment)
-    for key, value in (overrides or {}).items():
-        document.set(key, value, f"override {key}={value}")
-    sources = Sources(folder)
+    return validate(Document.open(source, overrides, assignments))
+
+
+def validate(document: Document, sources: Sources | None = None) -> Loaded:
+    sources = sources or Sources(document.folder)
+    with explained(document):
+        return Loaded(Scenario.model_validate(document.data, context=sources), sources, document)
+
+
+@contextmanager
+def explained(document: Document, path: KeyPath = ()) -> Iterator[None]:
+    """Turn pydantic's report on the block at `path` into lines that name the file and the line."""
     try:
-        return Loaded(Scenario.model_validate(document.data, context=sources), name, sources, document)
+        yield
     except ValidationError as failure:
-        faults = dict(_fault(error, document.data) for error in failure.errors())
-        raise InputError("\n".join(document.explain(*fault) for fault in faults.items())) from None
+        block: Any = document.data
+        for key in path:
+            block = block[key]
+        faults = dict(_fault(error, block) for error in failure.errors())
+        lines = (document.explain((*path, *key), problem) for key, problem in faults.items())
+        raise InputError("\n".join(lines)) from None
 
 
 def _fault(error: Any, data: Any) -> tuple[KeyPath, str]:

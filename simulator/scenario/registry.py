@@ -12,6 +12,8 @@ from typing import Any
 from simulator.errors import BadKey, blame, suggest
 from simulator.scenario.settings import Component, Sources
 
+FAMILIES = ("behaviours", "protocols", "radios", "networks")
+
 
 @cache
 def _all_entry_points() -> Any:

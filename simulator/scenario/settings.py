@@ -35,16 +35,23 @@ class Sources:
     folder: Path
     data: set[Path] = field(default_factory=set)
     plugins: dict[Path, bytes] = field(default_factory=dict)
+    found: dict[Path, Path] = field(default_factory=dict)  # by name; a worker lists its copies here
 
     def find(self, name: str | Path) -> Path:
-        path = (self.folder / Path(name).expanduser()).resolve()
+        path = self.found.get(Path(name)) or (self.folder / Path(name).expanduser()).resolve()
         if path.is_file():
+            self.found[Path(name)] = path
             return path
         if path.is_dir():
             raise ValueError(f"{path} is a folder. Name a file in it.")
         beside = sorted(other.name for other in path.parent.glob("*") if other.is_file())
         hint = suggest(path.name, beside, "files there") if beside else "Check its folder."
         raise ValueError(f"there is no file {path}. {hint}")
+
+    def absorb(self, other: "Sources") -> None:
+        self.data |= other.data
+        self.plugins |= other.plugins
+        self.found |= other.found
 
 
 class Settings(BaseModel):
@@ -87,7 +94,7 @@ class Component(Settings):
             raise TypeError(f"it does not define {', '.join(sorted(cls.__abstractmethods__))}")
 
 
-def _seconds(value: Any) -> Any:
+def in_seconds(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     if not (match := re.match(_DURATION, value.lower())):
@@ -105,7 +112,7 @@ def duration_or(*words: str) -> Any:
             return value
         if isinstance(value, str) and not re.match(_DURATION, value.lower()):
             raise ValueError(f"{value!r} is neither a duration nor a known word. {suggest(value, words)}")
-        seconds = _seconds(value)
+        seconds = in_seconds(value)
         if not isinstance(seconds, int | float) or not 0 < seconds <= 1e12:
             raise ValueError(
                 f"must be {', '.join(words)} or a duration above 0, up to 1e12 s (found {value})"
@@ -149,6 +156,8 @@ def _column(value: Any, _: Any) -> int | str:
 _DURATION_SCHEMA = {"title": "duration", "type": ["number", "string"], "minimum": 0, "pattern": _DURATION}
 _COLUMN_SCHEMA = {"title": "column", "type": ["integer", "string"], "minimum": 1}
 
-Duration = Annotated[float, Field(ge=0, le=1e12), BeforeValidator(_seconds), WithJsonSchema(_DURATION_SCHEMA)]
+Duration = Annotated[
+    float, Field(ge=0, le=1e12), BeforeValidator(in_seconds), WithJsonSchema(_DURATION_SCHEMA)
+]
 InputFile = Annotated[Path, AfterValidator(_input_file), WithJsonSchema({"title": "file", "type": "string"})]
 Column = Annotated[int | str, WrapValidator(_column), WithJsonSchema(_COLUMN_SCHEMA)]

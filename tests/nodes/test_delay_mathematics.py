@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import SCENARIOS
 
+from figures.delay import METHODS, method_errors
 from nodes import delay
 from nodes.delay import Record, SineBasis, SplineBasis
 from nodes.delay.keys import Signal
@@ -77,39 +78,9 @@ def test_both_bridge_rules_are_valid_on_any_connected_graph(size, density, seed)
         assert valid or bridges == {"0", "1"}
 
 
-def experiment(seed, gap):
-    rng = np.random.default_rng(seed)
-    delays, times = rng.uniform(0.1, 0.5, 11), rng.uniform(0, 1.5, (11, 100))
-    if gap:
-        spare = rng.uniform(0, 1.5, 1000)
-        times[0] = spare[(spare < delays[0] + 0.22) | (spare > delays[0] + 0.6)][:100]
-    values = SIGNAL(times - delays[:, None]) + rng.normal(0, 0.05, times.shape)
-    return delays, [Record(*pair, 0.05) for pair in zip(times, values, strict=True)]
-
-
-METHODS = {  # median errors with full records and with a gap
-    "arrival times": (0.0125, 0.013),
-    "cross-correlation": (0.0018, 0.0047),
-    "inner": (0.018, 0.069),
-    "kernel": (0.0049, 0.087),
-    "mu": (0.0029, 0.0074),
-    "joint": (0.0015, 0.0012),
-}
-
-
 @pytest.mark.parametrize(("runs", "slack"), [(12, 3), pytest.param(100, 0.5, marks=pytest.mark.verify)])
 @pytest.mark.parametrize("gap", [False, True])
 def test_the_comparison_of_methods(gap, runs, slack):
-    errors, shifts = [], np.arange(701) / 1000
-    for seed in range(runs):
-        delays, records = experiment(seed, gap)
-        found = [
-            delay.arrival_time(records[0]) - delay.arrival_time(records[1]),
-            delay.cross_correlation_delay(*records[:2], step=0.001, largest=0.6),
-            *(delay.kernel_delay(*records[:2], BASIS, shifts, name) for name in ("inner", "kernel", "mu")),
-            -np.diff(delay.joint_fit(records, BASIS).shifts[:2])[0],
-        ]
-        errors.append(np.abs(np.array(found) - (delays[0] - delays[1])))
-    medians = np.median(errors, axis=0)
+    medians = np.median(method_errors(gap, runs), axis=0)
     print(f"\ngap {gap}: {dict(zip(METHODS, medians.round(4).tolist(), strict=True))}")
     assert medians == pytest.approx([expected[gap] for expected in METHODS.values()], rel=slack)

@@ -7,15 +7,25 @@ from support import ROOT, SCENARIOS, SHARED, needs_shared, simulate
 
 import simulator
 from simulator import PluginError
+from simulator.scenario.document import Document
+from simulator.sweep.plan import Plan
 
+NAMES = sorted(path.stem for path in SCENARIOS.glob("*.yaml"))
 TUTORIAL = {"variance": 30, "admm": 50, "lms": 60}
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in SCENARIOS.glob("*.yaml")))
+@pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith("study")])
 def test_every_example_gives_its_status(name):
     assert simulator.run(SCENARIOS / f"{name}.yaml").status == (
         "inexact" if name == "push-sum" else "converged"
     )
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name.startswith("study")])
+def test_every_study_is_valid_and_its_first_run_converges(name):
+    plan = Plan(Document.open(SCENARIOS / f"{name}.yaml"))
+    assert len(plan.points) > 1
+    assert simulator.run(SCENARIOS / f"{name}.yaml", plan.points[0].values, run=0).status == "converged"
 
 
 def test_examples_can_be_listed_printed_and_copied(tmp_path):

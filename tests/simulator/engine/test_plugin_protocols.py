@@ -1,5 +1,6 @@
 import json
 import sys
+import time
 import types
 
 import numpy as np
@@ -116,8 +117,12 @@ def test_compiling_happens_once_and_again_after_an_edit_in_another_file(plugin, 
     scenario = {"network": sized("ring", 5), "consensus": {"extremes": plugin(EDITED)}, "nodes": "max"}
     (tmp_path / "s.yaml").write_text(json.dumps(scenario))
 
+    new = time.time_ns()  # unknown to the cache, which outlives the tests
+
     def run(function):
-        (tmp_path / "helper.py").write_text(f"def merge(a, b):\n    return {function}(a, b)\n")
+        (tmp_path / "helper.py").write_text(
+            f"def merge(a, b):\n    new = {new}\n    return {function}(a, b)\n"
+        )
         done = simulate("s.yaml", "--no-plots", cwd=tmp_path, PYTHONPATH=".", PYTHONDONTWRITEBYTECODE="1")
         return "Compiling the Mine protocol" in done.stderr, done.stdout.split()[1]
 

@@ -1,0 +1,1 @@
+"""`make figures`: redraws the sources' experiments, and checks each against its expected values."""

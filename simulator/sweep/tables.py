@@ -1,0 +1,130 @@
+"""A sweep's tables: a row for each run, the means at each point, and the mean history."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from simulator.protocol import Floats
+from simulator.results import Table
+from simulator.sweep.plan import Plan
+from simulator.sweep.worker import HISTORY, TOTALS
+
+if TYPE_CHECKING:
+    from simulator.sweep.store import Store
+
+CONFIDENCE = 0.95
+HISTORY_TIMES = 200
+_GOOD = ("converged", "split")
+
+
+@dataclass(repr=False)
+class SweepResults:
+    """Each table maps column names to arrays, as `pandas.DataFrame` takes them."""
+
+    axes: list[list[str]]  # the swept keys, grouped as they move
+    metrics: list[str]  # the behaviour's numeric columns
+    runs: Table
+    summary: Table
+    history: Table
+    resumed: int = 0
+    meta: dict[str, Any] = field(default_factory=dict)
+    folder: Path | None = None
+
+    @property
+    def keys(self) -> list[str]:
+        return [key for axis in self.axes for key in axis]
+
+    @property
+    def failed(self) -> int:
+        return int(self.summary["failed"].sum())
+
+
+def tabulate(plan: Plan, store: "Store") -> SweepResults:
+    # A swept key may share its name with a column of the results, as `nodes` does.
+    def rows() -> Iterator[dict[str, Any]]:
+        for point in plan.points:
+            for run, row in store.rows(point.fingerprint, plan.runs):
+                own = {
+                    f"{name}_found" if name in point.labels else name: value for name, value in row.items()
+                }
+                yield {**point.labels, "run": run, **own, "command": plan.command(point, run)}
+
+    runs = _columns(rows())
+    runs |= {name: runs.pop(name) for name in ("failure", "command") if name in runs}
+    numeric = [
+        name for name, values in runs.items() if values.dtype != object and name not in (*plan.keys, "run")
+    ]
+    means, histories = [], []
+    for index, point in enumerate(plan.points):
+        own = {name: values[index * len(plan.runs) :][: len(plan.runs)] for name, values in runs.items()}
+        good, failed = np.isin(own["status"], _GOOD), int((own["status"] == "failed").sum())
+        row = {
+            **point.labels,
+            "runs": len(plan.runs) - failed,
+            "converged": int(good.sum()),
+            "failed": failed,
+        }
+        means.append(
+            row | {key: value for name in numeric for key, value in _mean(name, own[name], good).items()}
+        )
+        if failed < len(plan.runs):
+            curves = _mean_history(store.histories(point.fingerprint, plan.runs), np.nanmax(own["sim_time"]))
+            histories += [
+                point.labels | dict(zip(curves, row, strict=True))
+                for row in zip(*curves.values(), strict=True)
+            ]
+    metrics = [name for name in numeric if name not in (*TOTALS, "drops", "nodes_found")]
+    return SweepResults(plan.axes, metrics, runs, _columns(means), _columns(histories))
+
+
+def _columns(rows: Iterable[dict[str, Any]]) -> Table:
+    cells: dict[str, list[Any]] = {}
+    count = 0
+    for row in rows:
+        for name, value in row.items():
+            column = cells.setdefault(name, [])
+            column += [None] * (count - len(column)) + [value]
+        count += 1
+    return {name: _array(column + [None] * (count - len(column))) for name, column in cells.items()}
+
+
+def _array(cells: list[Any]) -> Floats:
+    if any(isinstance(cell, str) for cell in cells):
+        return np.array([None if cell is None else str(cell) for cell in cells], object)
+    return np.array(cells, np.int64 if all(isinstance(cell, int) for cell in cells) else float)
+
+
+def _mean(name: str, values: Floats, good: Floats) -> dict[str, Any]:
+    """The mean over the runs that have a value, with Student's interval."""
+    from scipy.special import stdtrit
+
+    known = ~np.isnan(values)
+    values, count = values[known], int(known.sum())
+    mean = float(values.mean()) if count else math.nan
+    reach = (
+        stdtrit(count - 1, (1 + CONFIDENCE) / 2) * values.std(ddof=1) / count**0.5 if count > 1 else math.nan
+    )
+    ends = {f"{name}_low": mean - reach, f"{name}_high": mean + reach}
+    return {name: mean, **ends, f"{name}_runs": count, f"{name}_converged": int(good[known].sum())}
+
+
+def _mean_history(histories: Iterable[Floats], duration: float) -> dict[str, list[Any]]:
+    """Each run counts with its latest sample, also after it has ended."""
+    times = np.unique(np.linspace(0, duration, HISTORY_TIMES))
+    totals, counts = np.zeros((2, len(HISTORY) - 1, len(times)))
+    for history in histories:
+        for row, values in enumerate(history[1:]):
+            known = np.isfinite(values)
+            latest = np.searchsorted(history[0, known], times.astype(np.float32), side="right")
+            totals[row] += np.r_[0, values[known]][latest]
+            counts[row] += latest > 0
+    means = np.divide(totals, counts, out=np.full_like(totals, np.nan), where=counts > 0)
+    return {
+        "time": times.tolist(),
+        "runs": counts[-1].astype(int).tolist(),
+        **dict(zip(HISTORY[1:], means.tolist(), strict=True)),
+    }
