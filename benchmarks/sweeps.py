@@ -38,9 +38,7 @@ def main() -> None:
             [sys.executable, "-c", PEAK, *arguments(SMALL | {"runs": n}, 2, work)] for n in (1000, 10_000)
         )
         few, many = (float(subprocess.check_output(command, text=True).split()[-1]) for command in commands)
-        print(
-            f"The coordinator's peak: {few:.0f} MiB at 1,000 runs, {many:.0f} MiB at 10,000: {many / few:.2f}x"
-        )
+        print(f"Coordinator: {few:.0f} MiB at 1,000 runs, {many:.0f} MiB at 10,000: {many / few:.2f}x")
 
 
 if __name__ == "__main__":

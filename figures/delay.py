@@ -64,7 +64,7 @@ def methods() -> Entry:
 
 def settling() -> Entry:
     caption = (
-        "Twenty runs each. A run has settled once all delay differences stay within 0.0005 of the centralized ones. "
+        "Twenty runs each. A run has settled once its delay differences stay within 0.0005 of centralized. "
         "The expected rounds are for common rounds, and also ask that the coefficients be within 1%."
     )
     entry = Entry("delay-settling", "Settling on the centralized fit (Figures 2.22, 2.23)", caption)
@@ -76,10 +76,22 @@ def settling() -> Entry:
         left.axhline(target, color=f"C{index}", linestyle=":", linewidth=1)
     left.set(xlabel="round", ylabel="shift", title="one run; centralized shifts dotted")
     rounds = by_point(results, "rounds_to_settle")
-    right.boxplot(rounds.T, tick_labels=list(ROUNDS), orientation="horizontal", whis=(0, 100))
-    right.set(xscale="log", xlabel="rounds to settle")
-    for (name, expected), found in zip(ROUNDS.items(), np.median(rounds, axis=1), strict=True):
+    right.boxplot(
+        [row[~np.isnan(row)] for row in rounds],
+        tick_labels=list(ROUNDS),
+        orientation="horizontal",
+        whis=(0, 100),
+    )
+    right.set(xlim=(0, None), xlabel="rounds to settle")
+    for (name, expected), found in zip(
+        ROUNDS.items(), np.median(np.nan_to_num(rounds, nan=np.inf), axis=1), strict=True
+    ):
         entry.expect_within_factor(f"{name}: median rounds", expected, found, 2)
+    early = {
+        name: int(count) for name, count in zip(ROUNDS, np.isnan(rounds).sum(axis=1), strict=True) if count
+    }
+    for name, count in early.items():
+        entry.caption += f" With {name}, {count} runs stop by themselves first, and count as never settling."
     entry.expect("median delay error", 0.0014, np.median(results.runs["delay_error_rms"]), 0.3)
     return entry
 

@@ -42,14 +42,14 @@ def guesses() -> Entry:
         "D": (1e13, 1, 0.5),
         "E": (1e4, -1, 1 / 1.01),
     }
-    for name, (variance, power, expected) in curves.items():
-        distances = [_distance(variance, 100 * ratio**power) for ratio in ratios]
-        right.plot(ratios, distances, label=f"{name}: guess S q^{power}, σ² = {variance:.0e}")
+    for name, (noise, power, expected) in curves.items():
+        distances = [_distance(noise, 100 * ratio**power) for ratio in ratios]
+        right.plot(ratios, distances, label=f"{name}: guess S q^{power}, σ² = {noise:.0e}")
         entry.expect(f"curve {name} at q = 2", expected, distances[10], absolute=1e-9)
     right.plot(ratios, ratios - 1, "k:", label="F: the bound q - 1")
     right.set(xlabel="q = S_max / S_min", ylabel="relative distance to the centralized estimate")
-    left.legend()
-    right.legend()
+    left.legend(loc="upper left", ncols=3, fontsize=8)
+    right.legend(fontsize=8)
     return entry
 
 

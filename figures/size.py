@@ -51,7 +51,7 @@ def schemes() -> Entry:
 
 def growth() -> Entry:
     entry = Entry(
-        "size-study", "Counting 10 to 10,000 nodes", "Sixteen samples, at 20% loss; 60 runs at each size."
+        "size-study", "Counting 10 to 10,000 nodes", "100 samples, at 20% loss; 60 runs at each size."
     )
     results, (left, right) = study("study-size"), entry.panels(2)
     table, sizes = results.summary, results.summary["network.size"]
@@ -86,6 +86,8 @@ def rings() -> Entry:
             f"{name}: exponent", power, np.polyfit(np.log(sizes), np.log(times), 1)[0], absolute=0.15
         )
     axes.set(xlabel="nodes", ylabel="time (s)")
+    axes.set_xticks(sizes, sizes)
+    axes.set_xticks([], minor=True)
     axes.legend()
     return entry
 

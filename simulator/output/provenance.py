@@ -4,6 +4,7 @@ import hashlib
 import platform
 from functools import cache
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,15 @@ def file_hash(path: Path) -> str:
 
 @cache
 def library_versions() -> dict[str, str]:
-    """Ours, the numeric libraries', and those of all installed plug-ins."""
-    plugins = {entry.dist.name for family in FAMILIES for entry in installed(family).values() if entry.dist}
-    return {name: version(name) for name in (*_LIBRARIES, *sorted(plugins))}
+    """With a digest of our source and the plug-ins', which a checkout edits without a new version."""
+    entries = [entry for family in FAMILIES for entry in installed(family).values()]
+    digest = hashlib.sha256()
+    for package in sorted({"simulator", *(entry.module.partition(".")[0] for entry in entries)}):
+        if (spec := find_spec(package)) and spec.origin:
+            home = Path(spec.origin)
+            for path in sorted(home.parent.rglob("*.py")) if spec.submodule_search_locations else [home]:
+                digest.update(path.read_bytes())
+    return {name: version(name) for name in _LIBRARIES} | {"source": digest.hexdigest()[:16]}
 
 
 def provenance(loaded: Loaded) -> dict[str, Any]:

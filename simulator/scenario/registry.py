@@ -9,6 +9,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from pydantic import ValidationError
+
 from simulator.errors import BadKey, blame, suggest
 from simulator.scenario.settings import Component, Sources
 
@@ -46,7 +48,12 @@ def choose(family: str, base: type[Component], block: Any, sources: Sources, def
         chosen.check_class()
     except TypeError as error:
         raise BadKey("kind", f"{kind} cannot be used: {error}") from None
-    return chosen.model_validate(block | {"kind": kind}, context=sources)
+    try:
+        return chosen.model_validate(block | {"kind": kind}, context=sources)
+    except ValidationError:
+        raise
+    except Exception as error:
+        raise blame(error, f"while checking the keys of {kind}") from error
 
 
 def _from_package(entry: EntryPoint) -> Any:

@@ -69,7 +69,8 @@ class Sensor:
     @property
     def local(self) -> Any:
         simulation = self._simulation
-        return copy.deepcopy(simulation.setup.local[simulation.network.row[self._node]])
+        local = simulation.setup.local
+        return None if local is None else copy.deepcopy(local[simulation.network.row[self._node]])
 
     @property
     def tolerance(self) -> float:

@@ -101,6 +101,8 @@ class Plan:
         for key in self.keys:
             if self.keys.count(key) > 1 or key.split(".")[0] in ("run", "runs", "sweep"):
                 raise self._fault(key, "cannot be swept twice, and run, runs and sweep not at all")
+            if inner := [other for other in document.overridden if other.startswith(f"{key}.")]:
+                raise self._fault(key, f"would replace the override of {min(inner)}. Set {key} as a whole.")
         self._listed = {
             key: self._values(key, values) for _, group in groups for key, values in group.items()
         }

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import ROOT, SCENARIOS, simulate
 
-from simulator import InputError
+from simulator import InputError, PluginError
 from simulator.scenario.model import load
 from simulator.scenario.reference import json_schema, key_reference
 
@@ -130,6 +130,20 @@ def test_a_plugin_from_an_installed_package(tmp_path):
     (tmp_path / "extra.py").write_text((SCENARIOS / "variance.py").read_text())
     (tmp_path / "s.yaml").write_text(BASE.replace("average", "spread"))
     assert "converged" in simulate("s.yaml", "--no-plots", cwd=tmp_path, PYTHONPATH=".").stdout
+    (tmp_path / "extra.py").write_text((SCENARIOS / "variance.py").read_text().replace("20", "300"))
+    assert "results/s-2" in simulate("s.yaml", "--no-plots", cwd=tmp_path, PYTHONPATH=".").stdout
+
+
+def test_a_plugins_broken_validator_is_reported_at_its_line(parse, plugin):
+    source = """
+        from pydantic import model_validator
+        class Mine(Behaviour):
+            def run(self, sensor): pass
+            @model_validator(mode="after")
+            def check(self): return 1 / 0
+    """
+    with pytest.raises(PluginError, match=r"mine\.py:6: ZeroDivisionError"):
+        parse(BASE, f"nodes={plugin(source)}")
 
 
 def test_the_schema_accepts_the_examples_and_refuses_a_slip():

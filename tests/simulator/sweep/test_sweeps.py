@@ -164,6 +164,11 @@ def test_the_table_says_how_to_repeat_a_row(tmp_path):
     assert simulator.run(tmp_path / "scenario.yaml", out=tmp_path, plots=False).resumed == 12
 
 
+def test_an_override_inside_a_swept_block_is_refused():
+    with pytest.raises(InputError, match=r"would replace the override of nodes\.dimension"):
+        simulator.run({**SMALL, "sweep": {"nodes": ["max", "average"]}}, {"nodes.dimension": 2})
+
+
 def test_runs_differ_but_are_paired_across_points():
     results = simulator.run({**SMALL, "sweep": {"consensus.average": ["flow-updating", "pairwise"]}})
     truth = results.runs["truth"].reshape(2, 3)
