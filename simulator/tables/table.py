@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import NoReturn
 
@@ -15,7 +14,7 @@ from pydantic import Field
 
 from simulator.errors import BadKey, listed, suggest
 from simulator.scenario.settings import InputFile, Settings
-from simulator.tables import cells
+from simulator.tables import cells, timestamps
 from simulator.tables.cells import MISSING, NUMBER, SAMPLE, Row, fold, width
 
 log = logging.getLogger("motesim")
@@ -93,29 +92,19 @@ class Table:
         if not present or NUMBER.fullmatch(texts[present[0]]):
             return self.numbers(key)
         seconds, midnight = np.full(len(texts), np.nan), None
+        day_first = timestamps.day_comes_first(texts)
         for row in present:
             try:
-                moment = _timestamp(texts[row])
+                moment = timestamps.parse(texts[row], day_first)
                 midnight = midnight or moment.replace(hour=0, minute=0, second=0, microsecond=0)
                 seconds[row] = (moment - midnight).total_seconds()
-            except ValueError:
+            except (ValueError, OverflowError):
                 self.fail(
                     key, row, f"cannot be sure of the time {texts[row]!r}. Write it as 2024-01-31 13:45:00."
                 )
             except TypeError:
                 self.fail(key, row, "some times have a time zone and some do not. Write them all alike.")
         return seconds
-
-
-def _timestamp(text: str) -> datetime:
-    """ISO 8601, also with slashes, as day.month.year, or as a time alone. 01/02/2024 is ambiguous."""
-    if date := re.match(r"(?P<y>\d{4})/(?P<m>\d\d?)/(?P<d>\d\d?)", text) or re.match(
-        r"(?P<d>\d\d?)\.(?P<m>\d\d?)\.(?P<y>\d{4})", text
-    ):
-        text = f"{date['y']}-{date['m']:0>2}-{date['d']:0>2}{text[date.end() :]}"
-    elif re.match(r"\d\d?:\d\d:", text):
-        text = f"2000-01-01 {text}"
-    return datetime.fromisoformat(re.sub(r" (\d:)", r" 0\1", text))
 
 
 def read_table(source: TableFile, wanted: Wanted, fallback: Mapping[str, int] | None = None) -> Table:

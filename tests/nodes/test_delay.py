@@ -138,7 +138,17 @@ def stamp(form):
     return lambda t: (datetime(2024, 1, 31, 23, 59, 55) + timedelta(seconds=t)).strftime(form)
 
 
-@pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M:%S.%fZ", "%Y/%m/%d %H:%M:%S.%f", "%d.%m.%Y %H:%M:%S.%f"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%dT%H:%M:%S.%fZ",
+        "%Y/%m/%d %H:%M:%S.%f",
+        "%d.%m.%Y %H:%M:%S.%f",
+        "%d/%m/%Y %H:%M:%S.%f",
+        "%m/%d/%Y %I:%M:%S.%f %p",
+        "%d %b %Y %H:%M:%S.%f",
+    ],
+)
 def test_timestamps_in_any_order(tmp_path, form):
     header, *rows = long_table(*BUMP, stamp(form)).splitlines()
     estimates = from_table(tmp_path, "\n".join([header, *reversed(rows)]), {}).nodes["estimate"]
