@@ -27,4 +27,4 @@ def parse(text: str, day_first: bool | None) -> datetime:
     except ValueError:
         if not _DATE_OR_TIME.search(text) or (day_first is None and _YEAR_LAST.match(text)):
             raise
-    return parser.parse(text, _SOME_DAY, dayfirst=bool(day_first and _YEAR_LAST.match(text)))
+    return parser.parse(text, default=_SOME_DAY, dayfirst=bool(day_first and _YEAR_LAST.match(text)))
