@@ -3,7 +3,7 @@
 from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, WithJsonSchema, model_validator
 
 from nodes.field.kernels import Kind
 from nodes.shared import rows_by_node
@@ -11,6 +11,7 @@ from nodes.size.guess import GuessesSize
 from simulator import BadKey, Column, DataFile, Deployment, Duration, Floats, Settings, expecting
 
 MOST_MODES = 3000
+NodeId = Annotated[str, WithJsonSchema({"type": ["string", "number"]})]
 Span = Annotated[tuple[float, float], expecting("[low, high]")]
 
 
@@ -99,7 +100,7 @@ class DelayKeys(GuessesSize):
         "bridges", description="ADMM through bridge nodes, or without."
     )
     bridges: Annotated[
-        Literal["elected", "greedy"] | list[str], expecting("elected, greedy or a list of ids")
+        Literal["elected", "greedy"] | list[NodeId], expecting("elected, greedy or a list of ids")
     ] = Field("elected", description="Elected over the radio, chosen greedily beforehand, or listed.")
     basis: BasisKeys = Field("sines", validate_default=True, description="The signal's basis.")
     start: Literal["auto", "search", "arrival"] = Field(

@@ -17,6 +17,14 @@ class Kind(Settings):
     def _bare_name(cls, given: Any) -> Any:
         return {"kind": given} if isinstance(given, str) else given
 
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: Any) -> Any:
+        schema = handler(core_schema)
+        block = handler.resolve_ref_schema(schema)
+        kinds = "|".join(block["properties"]["kind"]["enum"])
+        block |= {"type": ["object", "string"], "pattern": f"^({kinds})$"}
+        return schema
+
 
 class Kernel(Kind):
     """How alike the field is at two points."""

@@ -133,7 +133,7 @@ def _describe(value: Any, seen: set[Any], names: tuple[str, ...]) -> Iterator[by
     """All that numba would freeze into code that uses `value`, and of a module the attributes in `names`."""
     value = getattr(value, "py_func", value)
     if isinstance(value, FunctionType):
-        yield f"{_is_native(value.__module__) and value.__module__}.{value.__name__}".encode()
+        yield f"{value.__module__}.{value.__name__}".encode()  # loading cached code imports the module
         if value in seen or _is_native(value.__module__):
             return
         seen.add(value)

@@ -80,8 +80,11 @@ def _from_file(file: str, name: str, base: type[Component], sources: Sources) ->
 
 @cache
 def _module(path: Path, source: bytes) -> ModuleType:
-    """Run from source under a private name: no stale bytecode, and no clash if the file is nodes.py."""
-    module = ModuleType(f"motesim_plugin_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}")
+    """Run from source under a private name: no stale bytecode, and no clash if the file is nodes.py.
+
+    The name depends on the source alone, so that copies of the file share their compiled code.
+    """
+    module = ModuleType(f"motesim_plugin_{hashlib.sha256(source).hexdigest()[:16]}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     linecache.cache.pop(str(path), None)

@@ -165,6 +165,14 @@ def entry(x): return library.jitted(x) + plain()
     assert key(source) == key(source) != key(source.replace(*edit))
 
 
+def test_compiled_code_serves_a_copy_of_the_file_in_another_process(tmp_path):
+    for folder in ("one", "two"):
+        simulate("examples", "admm", "--to", tmp_path / folder)
+        done = simulate("admm.yaml", "--no-plots", cwd=tmp_path / folder)
+        assert "converged" in done.stdout
+    assert "Compiling" not in done.stderr
+
+
 def test_long_vectors(play):
     results = play("sensor.report(estimate=(yield sensor.average(np.arange(3000) * int(sensor.id))))")
     assert np.allclose(results.reported("estimate"), np.arange(3000) / 2)

@@ -151,7 +151,7 @@ def test_the_schema_accepts_the_examples_and_refuses_a_slip():
     for path in SCENARIOS.glob("*.yaml"):
         if not path.name.startswith("study"):  # a swept key may be absent from its block
             validator.validate(yaml.safe_load(path.read_text()))
-    assert validator.is_valid(yaml.safe_load(BASE))
+    assert validator.is_valid(yaml.safe_load(BASE.replace("average", "{kind: field, kernel: spline}")))
     for slip in ("radio: {los: 1}", "radio: {loss: 2}", "consensus: {average: flood}", "time_limit: soon"):
         assert not validator.is_valid(yaml.safe_load(BASE + slip))
 
