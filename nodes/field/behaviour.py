@@ -42,7 +42,10 @@ class Local(NamedTuple):
     def report(self, sensor: Sensor, b: Floats, **more: Any) -> dict[str, Any]:
         home = sensor.local
         fit = math.nan if math.isnan(home[0]) else self.mean + float(self.basis(home)[0] @ b)
-        return {"estimate": fit, **more, "mean": self.mean, "coefficients": b}
+        # Separate groups may choose different numbers of modes, and share one table of results.
+        padded = np.zeros(len(sensor.given["eigenfunctions"]))
+        padded[: len(b)] = b
+        return {"estimate": fit, **more, "mean": self.mean, "modes": len(b), "coefficients": padded}
 
 
 class FieldRegression(FieldKeys):

@@ -28,7 +28,7 @@ def compare(keys: FieldKeys, group: Group, sensors: Sizes) -> Score:
     if np.isnan(coefficients[:, 0]).all():
         return Score(exact=0.0)  # no node got as far as an estimate
     node = int(np.isnan(coefficients[:, 0]).argmin())
-    basis = survey.basis.first(coefficients.shape[1])
+    basis = survey.basis.first(int(group.reported("modes")[node]))
     mean = values.mean() if given["centred"] else 0.0
     features = basis(sites)
     gram, z = features.T @ features / len(rows), (values - mean) @ features / len(rows)
@@ -41,7 +41,7 @@ def compare(keys: FieldKeys, group: Group, sensors: Sizes) -> Score:
         for _ in range(int(group.reported("passes")[node]) if keys.refine else 0):
             exact = shrink(basis.eigenvalues, penalty, exact + z - gram @ exact)
 
-    fitted = FittedField(basis, coefficients[node], group.reported("mean")[node])
+    fitted = FittedField(basis, coefficients[node, : len(basis)], group.reported("mean")[node])
     best = FittedField(basis, reduced(basis.eigenvalues, gamma / len(rows), gram, z), mean)
     fields: dict[str, Function] = {"distributed": fitted}
     if len(rows) <= MOST_CENTRALIZED:

@@ -219,6 +219,14 @@ def test_unfinished_consensus_gives_results_all_the_same(keys, scenario, status)
     assert status != "inexact" or np.isnan(results.reported("certificate")).all()
 
 
+def test_separate_groups_choose_their_own_number_of_modes():
+    results = simulator.run(
+        {"network": sized("geometric", 60, degree=2.5, connected=False), "nodes": "field"}
+    )
+    assert results.status == "split"
+    assert len(set(results.nodes["modes"])) > 1
+
+
 def test_the_saved_scenario_repeats_the_run(tmp_path):
     text = (
         "{network: {kind: ring, size: 9}, nodes: {kind: field, kernel: spline, sites: beta, domain: [0, 2]}}"
