@@ -1,7 +1,8 @@
 """Helpers that several behaviours use."""
 
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from simulator import Floats
 
 Result = TypeVar("Result")
+Steps = Generator[Any, Any, Any]  # part of a sensor's process, for `yield from`
 
 
 class Shared:
@@ -47,3 +49,20 @@ def rows_by_node(nodes: Floats, rows: Floats, size: int) -> list[Floats | None]:
         held if len(held) else None
         for held in np.split(rows[order], nodes[order].searchsorted(range(1, size)))
     ]
+
+
+@cache
+def _upper_triangle(count: int) -> tuple[Floats, ...]:
+    return np.triu_indices(count, m=count + 1)
+
+
+def pack_normal_equations(rows: Floats) -> Floats:
+    """For rows [C y], the upper triangle of [C'C C'y]: all that nodes need to average."""
+    return (rows.T @ rows)[_upper_triangle(rows.shape[1] - 1)]
+
+
+def unpack_normal_equations(packed: Floats, count: int) -> tuple[Floats, Floats]:
+    """The symmetric matrix and the vector, for `count` unknowns."""
+    system = np.zeros((count, count + 1))
+    system[_upper_triangle(count)] = packed
+    return system[:, :count] + np.triu(system[:, :count], 1).T, system[:, count]

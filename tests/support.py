@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from simulator.scenario.document import Document
+from simulator.scenario.model import validate
+
 ROOT = Path(__file__).parents[1]
 SCENARIOS = ROOT / "scenarios"
 SHARED = ROOT.parent / "shared"
@@ -28,3 +31,7 @@ def repeatable_files(folder):
 
 def sized(kind, size, **keys):
     return {"kind": kind, "size": size, **keys}
+
+
+def load(source, overrides=None, assignments=()):
+    return validate(Document.open(source, overrides, assignments))

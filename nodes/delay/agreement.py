@@ -1,7 +1,6 @@
 """The set-up over the radio: a reference, every node's first shift, one basis for all, and the bridges."""
 
 import math
-from collections.abc import Generator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,10 +12,9 @@ from nodes.delay.bridges import nominees
 from nodes.delay.fitting import Record, arrival_time, fit_alone
 from nodes.delay.keys import MOST_MODES, DelayKeys
 from nodes.delay.start import PADDING, Placement, Reference
-from nodes.shared import Shared
+from nodes.shared import Shared, Steps
 from simulator import Floats, InputError, Sensor
 
-Steps = Generator[Any, Any, Any]
 # Asking for rounds selects the rounds rule, whatever `consensus.stop` says. All nodes need the same bits.
 UNTIL_AGREED = 2**30
 # On sparse records, half of this can swing for ever, and twice it creeps and stops short.

@@ -7,7 +7,7 @@ from pydantic import Field, WithJsonSchema, model_validator
 
 from nodes.field.kernels import Kind
 from nodes.shared import rows_by_node
-from nodes.size.guess import GuessesSize
+from nodes.size.guess import GuessesSize, SizeGuess
 from simulator import BadKey, Column, DataFile, Deployment, Duration, Floats, Settings, expecting
 
 MOST_MODES = 3000
@@ -119,9 +119,7 @@ class DelayKeys(GuessesSize):
     theta: float | None = Field(None, gt=0, lt=1, description="Relaxation. Default: 0.5, or 0.8 if relaxed.")
     interval: Duration = Field(1.0, gt=0, le=3600, description="Between a node's rounds.")
     max_rounds: int = Field(1000, ge=1, description="The nodes give up at their first test after so many.")
-    size_guess: Annotated[
-        Literal["estimate"] | Annotated[float, Field(gt=0)], expecting("`estimate` or a number above 0")
-    ] = Field(
+    size_guess: SizeGuess = Field(
         1.0, description="The prior counts once at each node, over this. `estimate` makes it once in all."
     )
 

@@ -1,7 +1,6 @@
 """Algorithm 1 and matrix consensus, as a sensor's process."""
 
 import math
-from collections.abc import Generator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,10 +13,9 @@ from nodes.field.keys import FieldKeys
 from nodes.field.plan import Candidates, sensor_counts, usable_basis
 from nodes.field.scoring import MAGNIFICATION, compare
 from nodes.field.survey import survey
-from nodes.shared import Shared
+from nodes.shared import Shared, Steps, pack_normal_equations, unpack_normal_equations
 from simulator import BadKey, Deployment, Floats, Group, Process, Score, Sensor, Setup
 
-Steps = Generator[Any, Any, Any]
 TIGHTEST = 1e-10  # a tolerance that rounding still lets an average near zero meet
 _shared = Shared()
 
@@ -98,7 +96,7 @@ class FieldRegression(FieldKeys):
 
     def _error_terms(self, sensor: Sensor, local: Local, candidates: Candidates) -> Floats:
         """Summed over the node's measurements: the virtual moments, r_i (2.68), and C'C b for the check."""
-        if not (candidates.norms[0] > 0 and local.sizes.high > 0 and sensor.has_reading):
+        if not (candidates.certifiable and sensor.has_reading):
             return np.zeros(3 * len(candidates.gammas) + 2 + len(local.basis))
         moments = candidates.virtual_moments(sensor.rng, sensor.given["virtual_seed"]) * len(local.values)
         misfit = np.abs(local.residual(candidates.estimates)).sum(axis=1) / candidates.norms
@@ -110,7 +108,7 @@ class FieldRegression(FieldKeys):
         mean, square, misfit, seen = np.split(averages, [count + 1, 2 * count + 2, 3 * count + 2])
         bounds = certificates.spread_bound(mean, square, certificates.cantelli(self.confidence))[:-1]
         usual = certificates.spread_bound(mean, square, certificates.ALARM_DEVIATIONS)[-1]
-        checked = bool(candidates.norms[0] > 0 and candidates.sizes.high > 0)
+        checked = candidates.certifiable
         alarm = checked and bool(np.linalg.norm(candidates.damp(candidates.plain - seen)) > usual)
         best = int(bounds.argmin()) if checked and not alarm else count // 2
         to_reduced = bounds[best] if checked and not alarm else math.nan
@@ -143,7 +141,7 @@ class FieldRegression(FieldKeys):
         ease = MAGNIFICATION * gamma / (sizes.guess * basis.eigenvalues[0]) / 10
         tolerance = _tighter(sensor, ease) if agreed and ease < 1 else None
         rows = np.column_stack([local.features, local.values])
-        averages = yield local.average(sensor, (rows.T @ rows)[_upper(len(basis))], tolerance)
+        averages = yield local.average(sensor, pack_normal_equations(rows), tolerance)
         b, to_reduced = _shared(self._solve, basis, sizes, averages)
         total_misfit = np.abs(local.residual(np.nan_to_num(b))).sum()
         misfit = (yield local.average(sensor, total_misfit)) / (np.linalg.norm(b) or 1)
@@ -151,9 +149,8 @@ class FieldRegression(FieldKeys):
             sensor.report(**local.report(sensor, b, **self._both(basis, sizes, misfit, to_reduced)))
 
     def _solve(self, basis: Basis, sizes: Sizes, averages: Floats) -> tuple[Floats, float]:
-        system = np.zeros((len(basis), len(basis) + 1))
-        system[_upper(len(basis))] = averages
-        gram, z, gamma = system[:, :-1] + np.triu(system[:, :-1], 1).T, system[:, -1], self.effective_gamma
+        gram, z = unpack_normal_equations(averages, len(basis))
+        gamma = self.effective_gamma
         b = reduced(basis.eigenvalues, gamma / sizes.guess, gram, z)
         return b, certificates.matrix_certificate(basis.eigenvalues, gamma, sizes, gram, z)
 
@@ -189,8 +186,3 @@ class FieldRegression(FieldKeys):
 
 def _tighter(sensor: Sensor, factor: float) -> float:
     return min(sensor.tolerance, max(sensor.tolerance * factor, TIGHTEST))
-
-
-def _upper(count: int) -> tuple[Floats, ...]:
-    """The upper triangle of [G Z]."""
-    return _shared(np.triu_indices, count, 0, count + 1)

@@ -65,6 +65,11 @@ class Candidates:
         return np.linalg.norm(self.estimates, axis=1)
 
     @cached_property
+    def certifiable(self) -> bool:
+        """False for a field of zero, and when the count gave no upper limit."""
+        return bool(self.norms[0] > 0 and self.sizes.high > 0)
+
+    @cached_property
     def plain(self) -> Floats:
         """b_d, on which the measure is checked."""
         return self.damp(self.z)

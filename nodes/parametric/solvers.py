@@ -6,11 +6,12 @@ those coordinates.
 """
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from nodes.shared import pack_normal_equations, unpack_normal_equations
 from simulator import Floats
 
 MAGNIFICATION = 100  # the estimate's tolerance, over that of consensus
@@ -52,13 +53,6 @@ class SharedMatrix:
         return _fit(estimate, spread, np.abs(gain) @ np.abs(average))
 
 
-@cache
-def _triangle(count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The upper triangle of [J z], which has `count` rows."""
-    rows, columns = np.triu_indices(count, m=count + 1)
-    return rows, columns
-
-
 @dataclass(frozen=True, eq=False)
 class Coordinates:
     """Case III, for the parameter b = mean + root (centre + scale theta)."""
@@ -75,17 +69,13 @@ class Coordinates:
 
     def payload(self, rows: Floats) -> Floats:
         """The sensor's J and z for theta."""
-        moved = rows @ self._change
-        return (moved.T @ moved)[_triangle(len(self.root))]
+        return pack_normal_equations(rows @ self._change)
 
     def solve(self, average: Floats, guess: float, tolerance: float) -> tuple[Fit, "Coordinates"]:
         """Equation 1.114, and coordinates that bring its matrix near I and its solution near 0."""
-        count = len(self.root)
-        system = np.zeros((count, count + 1))
-        system[_triangle(count)] = average
-        information = system[:, :count] + np.triu(system[:, :count], 1).T
+        information, pull = unpack_normal_equations(average, len(self.root))
         matrix = information + self.scale.T @ self.scale / guess
-        vector = system[:, count] - self.scale.T @ self.centre / guess
+        vector = pull - self.scale.T @ self.centre / guess
         # Unfinished consensus can leave the matrix indefinite, and no eigenvalue is known below the error.
         norms = np.sqrt(np.abs(matrix.diagonal()))
         values, vectors = np.linalg.eigh(matrix / np.outer(norms, norms))

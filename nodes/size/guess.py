@@ -8,14 +8,15 @@ from pydantic import Field
 from nodes.size.counting import Counting
 from simulator import Behaviour, Group, Sensor, expecting
 
+SizeGuess = Annotated[
+    Literal["estimate"] | Annotated[float, Field(gt=0)], expecting("`estimate` or a number above 0")
+]
 # About 10% off in a large network, and exact below ten sensors, where a wrong guess costs most.
 _USUAL_COUNT = {"scheme": "order", "smallest": 10, "samples": 10}
 
 
 class GuessesSize(Behaviour):
-    size_guess: Annotated[
-        Literal["estimate"] | Annotated[float, Field(gt=0)], expecting("`estimate` or a number above 0")
-    ] = Field(
+    size_guess: SizeGuess = Field(
         "estimate", description="The number of sensors with readings, or `estimate` to count them first."
     )
     counting: Counting = Field(

@@ -1,9 +1,8 @@
 """The one model of a scenario, behind validation, overrides, the schema and the key reference."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from os import PathLike
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
@@ -135,14 +134,6 @@ class Loaded(NamedTuple):
             yield
         except BadKey as error:
             raise InputError(self.document.explain((block, *error.key), error.problem)) from None
-
-
-def load(
-    source: str | PathLike[str] | Mapping[str, Any],
-    overrides: Mapping[str, Any] | None = None,
-    assignments: Iterable[str] = (),
-) -> Loaded:
-    return validate(Document.open(source, overrides, assignments))
 
 
 def validate(document: Document, sources: Sources | None = None) -> Loaded:

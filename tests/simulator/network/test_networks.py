@@ -4,14 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist, squareform
-from support import SHARED, needs_shared, sized
+from support import SHARED, load, needs_shared, sized
 
 import simulator
 from simulator import InputError
 from simulator.network.layout import Layout
 from simulator.network.network import Network
 from simulator.runner import prepare
-from simulator.scenario.model import load
 
 
 def build(keys, seed=1):

@@ -5,10 +5,9 @@ import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ROOT, SCENARIOS, simulate
+from support import ROOT, SCENARIOS, load, simulate
 
 from simulator import InputError, PluginError
-from simulator.scenario.model import load
 from simulator.scenario.reference import json_schema, key_reference
 
 BASE = "network: {kind: ring, size: 5}\nnodes: average\n"
