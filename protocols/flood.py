@@ -8,6 +8,7 @@ class Flood(Protocol):
 
     computes = "extremes"
     merges_sets = True
+    assumes = ()
 
     @staticmethod
     def tick(node: Node, out: Floats) -> int:

@@ -49,3 +49,8 @@ class FlowUpdating(Protocol):
         for k in entries:
             link[FLOW, k] = -frame.mine[0, k]
             link[ESTIMATE, k] = frame.values[0, k]
+
+    @staticmethod
+    def gained(node: Node, neighbour: int) -> None:
+        for k in range(node.state.shape[1]):
+            node.links[neighbour, ESTIMATE, k] = node.state[AVERAGE, k]

@@ -7,7 +7,7 @@ class Pairwise(Protocol):
     """Meet a random neighbour half way. The sum survives delay, but a lost reply biases the average."""
 
     computes = "average"
-    survives_loss = False
+    assumes = ("no loss", "two-way links", "a fixed network")
 
     @staticmethod
     def tick(node: Node, out: Floats) -> int:

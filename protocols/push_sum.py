@@ -8,7 +8,7 @@ class PushSum(Protocol):
 
     computes = "average"
     listens_early = True  # a share refused by a node that is yet to start would be lost
-    survives_loss = False
+    assumes = ("no loss", "two-way links", "a fixed network")
 
     @staticmethod
     def tick(node: Node, out: Floats) -> int:

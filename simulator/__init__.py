@@ -16,7 +16,9 @@ if TYPE_CHECKING:
         Node,
         Protocol,
         cancel_timer,
+        finish,
         merge_extremes,
+        omit_rows,
         set_timer,
     )
     from simulator.results import Results
@@ -56,7 +58,9 @@ __all__ = [
     "SweepResults",
     "cancel_timer",
     "expecting",
+    "finish",
     "merge_extremes",
+    "omit_rows",
     "run",
     "set_timer",
 ]

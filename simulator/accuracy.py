@@ -18,18 +18,25 @@ def error_scale(exact: Floats, floor: ArrayLike) -> Floats:
 
 def worst_error(values: Floats, exact: Floats, scale: Floats) -> float:
     """Infinite if a node lacks an estimate that it should have, or has one where there is none to have."""
-    errors = np.where(np.isnan(values) & np.isnan(exact), 0.0, np.abs(values - exact) / scale)
-    return float(np.where(np.isnan(errors), np.inf, errors).max(initial=0.0))
+    errors = relative_errors(values, exact, scale)
+    unknown = np.isnan(errors)
+    if (unknown & ~(np.isnan(values) & np.isnan(exact))).any():
+        return math.inf
+    return float(errors.max(initial=0.0, where=~unknown))
 
 
-def rms_and_max(values: Floats, exact: Floats, scale: Floats) -> tuple[float, float]:
-    """Over the entries that have an estimate."""
+def relative_errors(values: Floats, exact: Floats, scale: Floats) -> Floats:
     errors = values - exact
     errors /= scale
-    errors = np.abs(errors, out=errors).ravel()
+    return np.abs(errors, out=errors)
+
+
+def rms_and_max(errors: Floats) -> tuple[float, float]:
+    """Over the entries that are not NaN."""
+    errors = errors.ravel()
     if math.isnan(largest := errors.max(initial=0.0)):
         errors = errors[~np.isnan(errors)]
         largest = errors.max(initial=0.0)
     if len(errors) == 0:
         return math.nan, math.nan
-    return math.sqrt(np.square(errors, out=errors).mean()), float(largest)
+    return math.sqrt(np.einsum("i,i", errors, errors) / len(errors)), float(largest)

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from simulator.engine.kernel import Kernel
-from simulator.engine.state import ABSENT
+from simulator.accuracy import rms_and_max
 from simulator.errors import blame
-from simulator.scenario.model import Scenario
-from simulator.sensor.phases import Phases, Run
+from simulator.protocol import Floats
+from simulator.sensor.phases import Run
+
+if TYPE_CHECKING:
+    from simulator.simulation import Simulation
 
 GROWTH = 1 / 40  # a run's length is unknown, so the gaps grow with the time: 92 samples a decade
 LARGE = 10_000  # nodes, from which a sample is dear enough to take at most once a period
@@ -25,14 +27,16 @@ class Sample(NamedTuple):
     error_rms: float
     error_max: float
     observed: Mapping[str, float]
+    shown: Floats | None  # the worst error at each node of the report's replay
 
 
 class History:
-    def __init__(self, kernel: Kernel, phases: Phases, scenario: Scenario, time_limit: float) -> None:
-        period, self._behaviour = scenario.consensus.period_seconds, scenario.nodes
-        self._watched = int(kernel.network.node_at[np.argmin(kernel.network.group[kernel.network.node_at])])
-        self._kernel, self._phases = kernel, phases
-        self._least_gap = period if kernel.network.size > LARGE else min(period / 8, time_limit / 200)
+    def __init__(self, simulation: "Simulation") -> None:
+        network, period = simulation.network, simulation.scenario.consensus.period_seconds
+        self._kernel, self._phases, self._recorder = simulation.kernel, simulation.phases, simulation.recorder
+        self._behaviour = simulation.scenario.nodes
+        self._watched = int(network.node_at[np.argmin(network.group[network.node_at])])
+        self._least_gap = period if network.size > LARGE else min(period / 8, simulation.clock.deadline / 200)
         self._latest: Run | None = None
         self.samples: list[Sample] = []
         self.due = 0.0
@@ -41,6 +45,7 @@ class History:
         running = [run for run in self._phases.runs.values() if run.waiting]
         for run in sorted(running, key=lambda run: run.number) or [None]:  # type: ignore[list-item]
             self._add(time, run)
+        self._recorder.begin_burst(time)
         self.due = time + max(self._least_gap, GROWTH * time)
 
     def phase_ended(self, time: float, run: Run) -> None:
@@ -52,19 +57,29 @@ class History:
         self._add(time, self._latest if self._latest in self._phases.runs.values() else None)
 
     def _add(self, time: float, run: Run | None) -> None:
-        status = self._kernel.status
-        phase, errors = (run.number, self._phases.errors(run)) if run else (math.nan, (math.nan, math.nan))
+        status, sampler = self._kernel.status, self._recorder.sampler
+        phase, errors, shown = math.nan, (math.nan, math.nan), None
+        if run:
+            each = self._phases.errors(run)
+            phase, errors, shown = (
+                run.number,
+                rms_and_max(each),
+                sampler and worst_by_node(each[sampler.nodes]),
+            )
         if self.samples and self.samples[-1].time == time and not abs(self.samples[-1].phase - phase) > 0:
             self.samples.pop()
-        self.samples.append(
-            Sample(time, phase, int(status.transmissions), int(status.bytes), *errors, self._observe(run))
-        )
+        traffic = int(status.transmissions), int(status.bytes)
+        self.samples.append(Sample(time, phase, *traffic, *errors, self._observe(run), shown))
 
     def _observe(self, run: Run | None) -> Mapping[str, float]:
-        if run is None or run.stages[self._watched] == ABSENT:
+        if run is None or not run.entered[self._watched]:
             return {}
         try:
             observed = self._behaviour.observe(run.number, run.call.result(run.values[self._watched]))
             return {name: float(value) for name, value in observed.items()}
         except Exception as error:
             raise blame(error, "while observing", type(self._behaviour).observe.__code__) from error
+
+
+def worst_by_node(errors: Floats) -> Floats:
+    return np.minimum(errors.reshape(len(errors), -1).max(axis=1), 1e30).astype(np.float32)

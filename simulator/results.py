@@ -15,11 +15,11 @@ from simulator.engine.state import Array
 from simulator.errors import PluginError
 from simulator.history import Sample
 from simulator.network.network import Network
+from simulator.output.provenance import FORMAT_VERSION
 from simulator.scoring import Verdict
 from simulator.sensor.reports import Reports
 from simulator.simulation import Simulation
 
-FORMAT_VERSION = 1
 Table = dict[str, Array]
 
 
@@ -84,17 +84,30 @@ class Results:
 def collect(simulation: Simulation, verdict: Verdict) -> Results:
     network, reports, counts = simulation.network, simulation.reports, simulation.kernel.link_counts()
     order, ids = network.node_at, np.array(network.ids, object)
-    nodes = {"id": ids, "group": network.group[order]}
+    labels = simulation.live.labels[order]
+    nodes = {
+        "id": ids,
+        "group": labels if simulation.live.up.all() else np.where(labels < 0, math.nan, labels),
+    }
     _add(nodes, "estimate", reports.final("estimate", order.tolist()))
-    nodes["finished_at"] = simulation.finished_at[order]
-    nodes["sent"] = simulation.kernel.world.nodes["sent"][order]
+    nodes["finished_at"] = simulation.crew.finished_at[order]
+    world, scenario = simulation.kernel.world, simulation.scenario
+    unicasts = np.bincount(network.source, world.links["unicasts"], network.size).astype(np.int64)
+    nodes["sent"] = (world.nodes["broadcasts"] + unicasts)[order]
     nodes["received"] = np.bincount(network.target, counts["received"], network.size).astype(np.int64)[order]
     for name in [name for name in reports.latest if name != "estimate"]:
         _add(nodes, name, reports.final(name, order.tolist()))
     for name, values in verdict.columns.items():
         _add(nodes, name, values)
-    *fixed, observed = zip(*verdict.history, strict=True)
-    history = dict(zip(Sample._fields[:-1], map(np.array, fixed), strict=True))
+    joules = scenario.energy.joules(
+        simulation.live.uptime(simulation.clock.now, order), *scenario.radio.sending(world, order)
+    )
+    joules = {"total": sum(joules.values())} | joules
+    nodes |= {"joules": joules["total"]} | {
+        f"joules_{name}": joules[name] for name in ("sending", "listening")
+    }
+    *fixed, observed, _ = zip(*verdict.history, strict=True)
+    history = dict(zip(Sample._fields[:-2], map(np.array, fixed), strict=True))
     for name in dict.fromkeys(name for sample in observed for name in sample):
         _add(history, name, np.array([sample.get(name, math.nan) for sample in observed]))
     lines = simulation.log
@@ -103,7 +116,7 @@ def collect(simulation: Simulation, verdict: Verdict) -> Results:
         "id": ids[network.row[[node for _, node, _ in lines]]],
         "text": np.array([text for _, _, text in lines], object),
     }
-    summary = _summary(simulation, verdict, counts)
+    summary = _summary(simulation, verdict, counts, joules)
     return Results(summary, nodes, history, log, network, reports, counts, verdict.score)
 
 
@@ -116,26 +129,41 @@ def _add(table: Table, name: str, values: Array) -> None:
         table[column] = values[:, *entry]
 
 
-def _summary(simulation: Simulation, verdict: Verdict, counts: Table) -> dict[str, Any]:
-    network, status = simulation.network, simulation.kernel.status
-    given: dict[str, Any] = {"neighbours": "each node's own list"}
-    if state.BY_ROUNDS in simulation.phases.stops:
-        given["diameter_bound"] = network.diameter if len(network.diameter) > 1 else network.diameter[0]
-    if state.BY_ORACLE in simulation.phases.stops:
+def _given(simulation: Simulation) -> dict[str, Any]:
+    scenario, phases, diameter = simulation.scenario, simulation.phases, simulation.kernel.world.diameter
+    given: dict[str, Any] = {}
+    if not scenario.beacons.discover:
+        given["neighbours"] = "each node's own list" + ", at the start" * scenario.changing
+    if simulation.network.one_way:
+        given["listeners"] = "how many nodes take each one's frames"
+    if {state.BY_ROUNDS, state.BY_PROTOCOL} & phases.stops:
+        given["diameter_bound"] = diameter if len(diameter) > 1 else diameter[0]
+    if state.BY_ORACLE in phases.stops:
         given["oracle"] = "the moment all nodes are within the tolerance"
+    if phases.longest_period > scenario.consensus.period_seconds:
+        given["longest_period"] = phases.longest_period
+    if any("ids" in protocol.assumes for protocol in phases.protocols.values()):
+        given["ids"] = "drawn at random by each node"
+    return given | dict(simulation.setup.given)
+
+
+def _summary(simulation: Simulation, verdict: Verdict, counts: Table, joules: Table) -> dict[str, Any]:
+    live, status = simulation.live, simulation.kernel.status
     summary = {
         "format_version": FORMAT_VERSION,
         "status": verdict.status,
-        "nodes": network.size,
-        "groups": network.group_sizes,
-        "mean_degree": network.degree.mean(),
+        "nodes": simulation.network.size,
+        "groups": list(map(len, live.groups)),
+        "mean_degree": np.count_nonzero(live.usable) / max(np.count_nonzero(live.up), 1),
         "sim_time": simulation.clock.now,
         "transmissions": status.transmissions,
-        "receptions": counts["received"].sum(),
+        "receptions": status.receptions,
         "drops": {cause: counts[cause].sum() for cause in state.CAUSES},
         "in_flight": counts["in_flight"].sum(),
         "bytes": status.bytes,
-        "given": given | dict(simulation.setup.given),
+        "radio": simulation.scenario.radio.totals(simulation.kernel.world),
+        "joules": {name: values.sum() for name, values in joules.items()},
+        "given": _given(simulation),
         "metrics": verdict.metrics,
     }
     return _as_json(summary)

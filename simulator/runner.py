@@ -12,17 +12,26 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from simulator.behaviour import Deployment, Setup
+from simulator.change.director import named
+from simulator.change.mobility import link_all_pairs
 from simulator.errors import MotesimError, blame, listed
 from simulator.network.network import Network
-from simulator.output.folder import Destination, run_files
+from simulator.output.folder import TRACE, Destination, run_files
 from simulator.output.provenance import provenance
 from simulator.results import Results, collect
 from simulator.scenario.model import Loaded
 from simulator.scoring import judge
 from simulator.simulation import Simulation
 from simulator.streams import Streams
+from simulator.trace.keys import TraceKeys
 
 log = logging.getLogger("motesim")
+_CONSEQUENCES = {
+    "no loss": "its result is biased",
+    "independent loss": "a long outage may make it stop too soon",
+    "two-way links": "it ignores the one-way links between groups. `ratio` and `flood` can use them",
+    "a fixed network": "its result may be wrong",
+}
 _thread_pools = cache(ThreadpoolController)
 
 
@@ -31,14 +40,27 @@ def prepare(loaded: Loaded) -> tuple[Network, Setup]:
     scenario = loaded.scenario
     streams = Streams(scenario.seed, scenario.run)
     with loaded.within("network"), _users_code("while laying out the network", scenario.network.lay_out):
-        layout = scenario.network.lay_out(streams.generator("topology"))
-    network = Network(layout, scenario.network.min_quality, scenario.network.keep == "largest")
+        layout = scenario.radio.lay_out(scenario.network, streams.generator("topology"))
+    if scenario.mobility:
+        with loaded.within("mobility"):
+            layout = link_all_pairs(layout)
+    protocols = scenario.consensus.average, scenario.consensus.extremes
+    one_way = not (scenario.changing or any("two-way links" in protocol.assumes for protocol in protocols))
+    network = Network(layout, scenario.network.min_quality, scenario.network.keep == "largest", one_way)
+    del layout
     with loaded.within("nodes"), _users_code("while generating readings", scenario.nodes.generate):
         setup = scenario.nodes.generate(Deployment(network, streams.generator("data")))
         if not isinstance(setup, Setup):
             raise TypeError(f"generate must return a Setup, not {type(setup).__name__}")
         if setup.readings is not None and len(setup.readings) != network.size:
             raise ValueError(f"generate made {len(setup.readings)} readings for {network.size} nodes")
+    with loaded.within("changes"):
+        for index, change in enumerate(scenario.changes):
+            named(change, index, network)
+    with loaded.within("trace"):
+        network.check_ids(scenario.trace.nodes if scenario.trace else [], "nodes")
+    with loaded.within("radio"):
+        scenario.radio.check(network)
     return network, setup
 
 
@@ -50,6 +72,7 @@ def execute(
     show_progress: Callable[[Simulation], None] | None = None,
 ) -> Results:
     watch = _Stopwatch()
+    trace = destination is not None and (trace or loaded.scenario.trace is not None)
     with ExitStack() as stack:
         # A node's matrices are small. More threads would only spin, and change the rounding.
         stack.enter_context(_thread_pools().limit(limits=1))
@@ -62,12 +85,14 @@ def execute(
                     destination.staging(meta["fingerprint"], loaded.sources, run_files(trace, plots))
                 )
             if trace:
-                from simulator.output.trace import trace_writer
+                from simulator.trace.writer import trace_writer
 
                 write_trace = stack.enter_context(tracing := ExitStack()).enter_context(
-                    trace_writer(staging, network)
+                    trace_writer(staging / TRACE, network, loaded.scenario.trace or TraceKeys())
                 )
-            simulation = Simulation(loaded.scenario, network, setup, write_trace)
+            simulation = Simulation(
+                loaded.scenario, network, setup, write_trace, sampled=destination is not None
+            )
             simulation.begin()
         with watch.timing("run"):
             simulation.run(show_progress or (lambda _: None))
@@ -91,13 +116,23 @@ def execute(
 def _explain(simulation: Simulation, results: Results) -> None:
     """Say why a run may not be what its author hoped for."""
     network, scenario = simulation.network, simulation.scenario
-    if scenario.radio.delivery() < 1 or (network.quality[network.mutual] < 1).any():
-        for name, protocol in simulation.phases.protocols.items():
-            if not protocol.survives_loss:
-                log.warning("%s assumes that no frame is lost, so here its result is biased.", name)
+    good = network.quality > network.min_quality
+    broken = {
+        "no loss": simulation.worst_delivery < 1,
+        "independent loss": scenario.radio.outage() > 0,
+        "two-way links": (
+            good & ~good[network.back] & (network.group[network.source] != network.group[network.target])
+        ).any(),
+        "a fixed network": bool(
+            scenario.changes or scenario.mobility or network.timeline or not simulation.live.up.all()
+        ),
+    }
+    for name, protocol in simulation.phases.protocols.items():
+        for assumption in (assumption for assumption in protocol.assumes if broken.get(assumption)):
+            log.warning("%s assumes %s, so here %s.", name, assumption, _CONSEQUENCES[assumption])
     if results.status == "time_limit" and scenario.time_limit == "auto":
         log.warning("The automatic time limit ended the run. If it was meant to last, set time_limit.")
-    elif results.status != "time_limit" and simulation.alive:
+    elif results.status != "time_limit" and simulation.crew.awaited:
         waiting = listed(results.nodes["id"][np.isnan(results.nodes["finished_at"])])
         log.warning("The network fell silent while these nodes were still waiting: %s", waiting)
 

@@ -9,28 +9,28 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.accuracy import error_scale, rms_and_max, worst_error
+from simulator.accuracy import error_scale, relative_errors, rms_and_max, worst_error
 from simulator.behaviour import Score
 from simulator.errors import blame
-from simulator.history import Sample
+from simulator.history import Sample, worst_by_node
 from simulator.protocol import Floats
+from simulator.sensor.outcome import Outcome
 
 if TYPE_CHECKING:
     from simulator.simulation import Simulation
 
-_TAKEN = ("network", "error", "nodes", "links", "history", "reports", "log")
+_TAKEN = ("network", "error", "nodes", "links", "history", "reports", "log", "report", "replay")
 
 
 class Group:
     """What `score` may know about one group of connected nodes. Arrays follow the order of `ids`."""
 
-    def __init__(self, simulation: "Simulation", number: int) -> None:
-        self._simulation, self._number = simulation, number
-        network = simulation.network
-        self.rows = np.sort(network.row[network.members(number)])  # its nodes' places in the deployment
+    def __init__(self, simulation: "Simulation", nodes: NDArray[Any]) -> None:
+        self._simulation, network = simulation, simulation.network
+        self.rows = np.sort(network.row[nodes])  # its nodes' places in the deployment
         self.size = len(self.rows)
         self.tolerance = simulation.scenario.consensus.tolerance
-        self.has_reading = simulation.has_reading[self.rows]
+        self.has_reading = simulation.crew.has_reading[self.rows]
         self.truth = simulation.setup.truth
         self._nodes: list[int] = network.node_at[self.rows].tolist()
 
@@ -47,14 +47,12 @@ class Group:
     @cached_property
     def adjacency(self) -> Any:
         """A sparse matrix with 1 between neighbours."""
-        members = self._simulation.network.members(self._number)
-        order = np.array(self._nodes) - members.start
-        return self._simulation.network.adjacency[members, members][order][:, order]
+        return self._simulation.live.adjacency[self._nodes][:, self._nodes]
 
     @cached_property
     def memories(self) -> list[Any]:
         """What each node left in `sensor.memory`."""
-        return [self._simulation.sensors[node].memory for node in self._nodes]
+        return [self._simulation.crew.sensors[node].memory for node in self._nodes]
 
     def reported(self, name: str) -> NDArray[Any]:
         """Each node's latest report of `name`, or NaN."""
@@ -62,8 +60,26 @@ class Group:
 
     def consensus(self, phase: int) -> Any:
         """The exact result of a phase, counted from 0, or None if some node never entered it."""
-        outcomes = self._simulation.phases.outcomes[self._number]
-        return outcomes[phase].exact if phase < len(outcomes) else None
+        outcome, row = self._find(phase)
+        return outcome and outcome.call.result(outcome.exact[row])
+
+    def size_in(self, phase: int) -> int:
+        """How many nodes that result is for. It differs from `size` only if the network has changed."""
+        outcome, row = self._find(phase)
+        return int(outcome.size[row]) if outcome else 0
+
+    def _find(self, phase: int) -> tuple[Outcome | None, int]:
+        for outcome, rows in self._outcomes:
+            if outcome.number == phase and outcome.size[rows].any():
+                return outcome, rows[outcome.size[rows].argmax()]
+        return None, 0
+
+    @cached_property
+    def _outcomes(self) -> list[tuple[Outcome, NDArray[Any]]]:
+        """The phases that its nodes have entered, and their rows there."""
+        nodes = np.array(self._nodes if self._simulation.live.changing else self._nodes[:1])
+        found = ((outcome, outcome.row_of[nodes]) for outcome in self._simulation.phases.outcomes)
+        return [(outcome, rows[outcome.begun[rows]]) for outcome, rows in found if outcome.begun[rows].any()]
 
 
 @dataclass
@@ -80,19 +96,18 @@ def judge(simulation: "Simulation") -> Verdict:
     verdict = Verdict("", {}, simulation.history.samples)
     passed: list[bool] = []
     worst: dict[str, float] = {}
-    with_readings = np.bincount(network.group, simulation.has_reading[network.row]) > 0
-    described = False
-    for number in range(len(network.group_sizes)):
-        group, score = Group(simulation, number), Score()
+    described, has_readings = False, simulation.crew.has_reading.any()
+    for nodes in simulation.live.groups:
+        group, score = Group(simulation, nodes), Score()
         try:
-            if with_readings[number] or not with_readings.any():
+            if group.has_reading.any() or not has_readings:
                 score = _checked(behaviour.score(group))
                 _add_columns(verdict.columns, score, group, network.size)
                 if not described:
                     verdict.score = score
                     verdict.metrics, described = dict(score.metrics), True
                     verdict.history = list(_with_reported_errors(simulation, group, score))
-            for name, error, tolerance in _errors(simulation, group, score):
+            for name, error, tolerance in _errors(group, score):
                 worst[name] = max(worst.get(name, 0.0), error)
                 passed.append(error <= tolerance)
         except Exception as error:
@@ -104,7 +119,7 @@ def judge(simulation: "Simulation") -> Verdict:
         verdict.status = "inexact"
     else:
         verdict.status = (
-            "unchecked" if not passed else "split" if len(network.group_sizes) > 1 else "converged"
+            "unchecked" if not passed else "split" if len(simulation.live.groups) > 1 else "converged"
         )
     return verdict
 
@@ -125,11 +140,12 @@ def _add_columns(columns: dict[str, Floats], score: Score, group: Group, size: i
         columns[name][group.rows] = values
 
 
-def _errors(simulation: "Simulation", group: Group, score: Score) -> Iterator[tuple[str, float, float]]:
+def _errors(group: Group, score: Score) -> Iterator[tuple[str, float, float]]:
     """Each comparison that the status rests on: its name, the worst error, and the error allowed."""
-    for outcome in simulation.phases.outcomes[group._number]:
-        if not outcome.deliberate or (score.exact is None and not score.checks):
-            yield "consensus_error", outcome.error, outcome.tolerance
+    for outcome, rows in group._outcomes:
+        deliberate = outcome.call.rounds is not None or not outcome.ended[rows].all()  # or abandoned
+        if not deliberate or (score.exact is None and not score.checks):
+            yield "consensus_error", float(outcome.error[rows].max()), outcome.tolerance
     for name, (error, allowed) in score.checks.items():
         yield name, math.inf if math.isnan(error) else float(error), allowed
     if score.exact is not None:
@@ -150,17 +166,21 @@ def _with_reported_errors(simulation: "Simulation", group: Group, score: Score) 
     if score.exact is None and score.truth_at is None:
         yield from simulation.history.samples
         return
-    place = {node: index for index, node in enumerate(group._nodes)}
+    place, sampler = np.full(simulation.network.size, -1), simulation.recorder.sampler
+    place[group._nodes] = np.arange(group.size)
+    places = place[sampler.nodes if sampler else []]
     estimates = np.full_like(group.reported("estimate"), math.nan)
     pending = [report for report in reversed(simulation.reports.all) if "estimate" in report.values]
     for sample in simulation.history.samples:
         if math.isnan(sample.phase) or score.truth_at:
             sample = sample._replace(phase=math.nan, error_rms=math.nan, error_max=math.nan)
             while pending and pending[-1].time <= sample.time:
-                if (report := pending.pop()).node in place:
+                if place[(report := pending.pop()).node] >= 0:
                     estimates[place[report.node]] = report.values["estimate"]
             if not np.isnan(estimates).all():
                 target = np.asarray(score.truth_at(sample.time) if score.truth_at else score.exact, float)
-                rms, largest = rms_and_max(estimates, target, error_scale(target, score.floor))
-                sample = sample._replace(error_rms=rms, error_max=largest)
+                errors = relative_errors(estimates, target, error_scale(target, score.floor))
+                rms, largest = rms_and_max(errors)
+                shown = sampler and np.where(places >= 0, worst_by_node(errors[places]), np.float32(math.nan))
+                sample = sample._replace(error_rms=rms, error_max=largest, shown=shown)
         yield sample

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-PURPOSES = ("topology", "data", "clocks", "channel", "protocols", "behaviours")
+PURPOSES = ("topology", "data", "clocks", "channel", "protocols", "behaviours", "changes", "hardware")
 
 
 class Streams(NamedTuple):

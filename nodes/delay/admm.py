@@ -98,8 +98,7 @@ class Relaxed(Coupling):
     def hear(self, sender: str, from_bridge: bool, vector: Floats) -> None:
         if self._z is None:
             self.rumour = vector / self.penalty
-        else:
-            place = self.partners[sender]
+        elif (place := self.partners.get(sender)) is not None:
             change = vector - self._z[place]
             self._z[place] += self.theta * change
             self.disagreement[place] = change / (2 * self.penalty)

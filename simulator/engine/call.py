@@ -49,8 +49,20 @@ class Call:
     def entries(self) -> int:
         return int(self._sizes.sum())
 
+    def row_bytes(self, entries: int) -> int:
+        """On air. An average's row ends with the weight."""
+        return math.ceil((entries + (self.operation == "average")) * (self.bits or 64) / 8)
+
     def set_ends(self) -> Array:
         return np.repeat(np.cumsum(self._sizes), self._sizes * (self._sizes.max() > 1))
+
+    def split(self, most: int) -> list[slice]:
+        """Runs of at most so many entries, except that no set is cut."""
+        ends, parts = np.cumsum(self._sizes), [slice(0, 0)]
+        while (start := parts[-1].stop) < self.entries:
+            reach = max(ends.searchsorted(start + most, "right") - 1, ends.searchsorted(start, "right"))
+            parts.append(slice(start, int(ends[reach])))
+        return parts[1:]
 
     def encode(self, x: Array | None) -> Array:
         """The row of a node's input, or of a relay."""

@@ -6,6 +6,7 @@ code and constants that it can reach, so an edit anywhere gives it a new name.
 
 import hashlib
 import logging
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -16,8 +17,10 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from simulator.engine.indexing import ForwardIndexing, part, prefetch
+from simulator.errors import PluginError, is_users
 
 log = logging.getLogger("motesim")
 
@@ -65,11 +68,26 @@ def build(
     return built
 
 
+def build_plugin(signatures: dict[Any, Any], subject: str, protocol: Constants | None = None) -> list[Built]:
+    """As `build`, for code that may be a user's. numba's report opens with the cause, then lists the calls."""
+    try:
+        return build(signatures, subject, protocol)
+    except (NumbaError, UnsupportedBytecodeError) as error:
+        places = re.findall(r'File "([^"]+)", line (\d+)', str(error))
+        theirs = [f"{Path(file).resolve()}:{line}: " for file, line in places if is_users(file)]
+        cause = next(text for text in str(error).splitlines() if text.strip() and "Failed in" not in text)
+        raise PluginError(
+            f"{''.join(theirs[:1])}numba cannot compile this handler of {subject}: {cause.strip()}\n"
+            "Handlers may use numbers, arrays, math, numpy and plain functions. "
+            "Set NUMBA_DISABLE_JIT=1 to run them as ordinary Python."
+        ) from error
+
+
 def interpret(functions: Iterable[Any], protocol: Constants | None) -> list[Callable[..., Any]]:
     return list(map(_Linker(protocol, None).function, functions))
 
 
-def _in_engine(function: FunctionType) -> bool:
+def in_engine(function: Any) -> bool:
     return (function.__module__ or "").startswith(("simulator.engine.", "simulator.radios."))
 
 
@@ -83,7 +101,7 @@ class _Linker:
     def function(self, original: FunctionType, **options: Any) -> Any:
         if original in self.done:
             return self.done[original]
-        scope = original.__globals__ | ({"protocol": self.protocol} if _in_engine(original) else {})
+        scope = original.__globals__ | ({"protocol": self.protocol} if in_engine(original) else {})
         cells = tuple(CellType() for _ in original.__closure__ or ())
         copy = FunctionType(original.__code__, scope, original.__name__, original.__defaults__, cells)
         self.done[original] = copy if self.digest is None else self._jit(copy, options)
@@ -102,7 +120,7 @@ class _Linker:
         # The name keys the disk cache, and keeps the symbols of different builds apart.
         function.__qualname__ = f"{function.__name__}_{self.digest}"
         # A slip in a user's handler must raise, not corrupt memory; and theirs may allocate arrays.
-        foreign = not _in_engine(function) and (self.protocol is None or self.protocol.foreign)
+        foreign = not in_engine(function) and (self.protocol is None or self.protocol.foreign)
         inner = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
         defaults: dict[str, Any] = {"boundscheck": foreign, "_nrt": foreign, "error_model": "numpy"}
         if not foreign:

@@ -23,6 +23,10 @@ def schedule(world: World, delay: float, kind: int, subject: int, slot: int = NO
     return status.scheduled
 
 
+def next_due(world: World) -> float:
+    return min(world.status[0].next_tick, world.queue[0].time)
+
+
 def remove_first(world: World) -> None:
     status, queue = world.status[0], world.queue
     status.queued -= 1
@@ -81,11 +85,14 @@ def start_ticking(world: World, phase: Phase, node: int) -> None:
 
 
 def stop_ticking(world: World, phase: Phase, node: int) -> None:
-    status = world.status[0]
+    status, member = world.status[0], phase.members[node]
+    member.timer = 0
+    if member.ticker == NONE:
+        return
     status.ticking -= 1
-    place, last = phase.members[node].ticker, world.tickers[status.ticking]
-    as_phase(world.phases[last.slot]).members[last.node].ticker = place
-    world.tickers[place] = last
-    phase.members[node].timer = 0
+    last = world.tickers[status.ticking]
+    as_phase(world.phases[last.slot]).members[last.node].ticker = member.ticker
+    world.tickers[member.ticker] = last
+    member.ticker = NONE
     phase.info[0].pending -= 1
     wind_clock(world)

@@ -3,9 +3,10 @@
 from typing import Any
 
 from simulator.engine.events import watch_room
-from simulator.engine.state import DROP, NONE, RECEIVE, SEND, Phase, World
+from simulator.engine.state import DROP, LINK_DOWN, NODE_DOWN, NONE, RECEIVE, SEND, Phase, World
+from simulator.engine.tracing import trace_frame
 
-VALUE_BYTES, ID_BYTES, SEQUENCE_BYTES, ROUND_BYTES = 8, 4, 2, 4
+VALUE_BYTES, ID_BYTES, SEQUENCE_BYTES, ROUND_BYTES, NOTE_BYTES = 8, 4, 2, 4, 4
 HEADER_BYTES = ID_BYTES + SEQUENCE_BYTES + 2  # the last two say which phase and kind of frame
 
 
@@ -46,7 +47,9 @@ def take_rows(world: World, phase: Phase, rows: int) -> int:
     if offset == NONE:
         offset = info.used
         info.used += rows
-        watch_room(world, len(phase.payload) - info.used, info.reserve)
+        if len(phase.payload) - info.used <= info.reserve:
+            world.status[0].short_slot = info.slot
+            watch_room(world, 0, 0)
     else:
         phase.spare_rows[rows] = int(phase.payload[offset, 0])
     return offset
@@ -59,36 +62,40 @@ def free_rows(phase: Phase, offset: int, rows: int) -> None:
 
 
 def count_sent(world: World, frame: Any) -> None:
-    """A radio calls this when the frame goes on air, with its final size."""
+    """A radio calls this when it is handed the frame, once that has its size on air."""
     status, sender = world.status[0], world.nodes[frame.source]
     status.transmissions += 1
     status.bytes += frame.bytes
-    frame.message = status.transmissions
-    sender.sent += 1
+    sender.bytes += frame.bytes
+    frame.message, frame.sent_at = status.transmissions, status.now
     if frame.broadcast:
         sender.broadcasts += 1
     else:
         world.links[frame.first].unicasts += 1
     if status.tracing:
-        _trace(world, SEND, frame, NONE if frame.broadcast else world.links[frame.first].target, NONE)
+        trace_frame(world, SEND, frame, NONE if frame.broadcast else frame.first, NONE)
+
+
+def hear(world: World, link: int) -> None:
+    """The frame whose radio event is under way has crossed this link."""
+    status = world.status[0]
+    world.heard[status.heard] = link
+    status.heard += 1
 
 
 def count_received(world: World, frame: Any, link: int) -> None:
-    world.links[link].received += 1
+    world.status[0].receptions += 1
     if world.status[0].tracing:
-        _trace(world, RECEIVE, frame, world.links[link].target, NONE)
+        trace_frame(world, RECEIVE, frame, link, NONE)
 
 
 def count_dropped(world: World, frame: Any, link: int, cause: int) -> None:
+    if world.status[0].changing and is_broken(world, link):
+        cause = NODE_DOWN if world.motes[world.links[link].target].down else LINK_DOWN
     world.drops[cause, link] += 1
     if world.status[0].tracing:
-        _trace(world, DROP, frame, world.links[link].target, cause)
+        trace_frame(world, DROP, frame, link, cause)
 
 
-def _trace(world: World, event: int, frame: Any, target: int, cause: int) -> None:
-    status = world.status[0]
-    row = world.trace[status.traced]
-    row.time, row.event, row.cause, row.target = status.now, event, cause, target
-    row.message, row.source, row.bytes, row.phase = frame.message, frame.source, frame.bytes, frame.phase
-    status.traced += 1
-    watch_room(world, len(world.trace) - status.traced, status.reserve)
+def is_broken(world: World, link: int) -> bool:
+    return world.motes[world.links[link].target].down or world.quality[link] == 0

@@ -1,20 +1,16 @@
 """Builds the compiled functions of a protocol, and traces their errors back to the user's source."""
 
-import re
 from collections import namedtuple
 from functools import cache
-from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
+from simulator.engine import adapter, compiler
+from simulator.engine.state import HANDLE, RECEIVE_FRAME, TAKE, Phase, World
+from simulator.errors import PluginError, blame
+from simulator.protocol import FRAME_PARTS, Protocol
 
-from simulator.engine import compiler, driver
-from simulator.engine.state import CONTROL, DELIVER, HANDLE, TICK, Phase, World
-from simulator.errors import PluginError, blame, is_users
-from simulator.protocol import Protocol
-
-HANDLERS = ("start", "tick", "packet", "timer")
-_DRIVERS = {driver.tick: HANDLE, driver.deliver: HANDLE, driver.control: CONTROL}
+HANDLERS = ("start", "tick", "packet", "timer", "gained", "lost")
+_ADAPTERS = {adapter.handle_node: HANDLE, adapter.handle_frame: RECEIVE_FRAME}
 
 
 class Handlers:
@@ -25,54 +21,33 @@ class Handlers:
         self._constants = compiler.Constants(
             **functions,
             foreign=self.foreign,
-            has_timer=protocol.timer is not Protocol.timer,
-            averages=protocol.computes == "average",
+            asks=protocol.timer is not Protocol.timer or protocol.stops_itself,
+            has_tick=protocol.has_tick(),
             settings=_settings_reader(tuple(protocol.key_names())),
-            link_rows=protocol.link_rows,
-            frame_rows=protocol.frame_rows,
-            addressed_rows=protocol.addressed_rows,
-            newest_only=protocol.newest_only,
-            listens_early=protocol.listens_early,
+            **{name: getattr(protocol, name) for name in FRAME_PARTS},
         )
         subject = f"the {protocol.__name__} protocol"
-        try:
-            self.tick, self.deliver, self.control = compiler.build(_DRIVERS, subject, self._constants)
-        except (NumbaError, UnsupportedBytecodeError) as error:
-            if not self.foreign:
-                raise
-            raise PluginError(self._explain(str(error))) from error
+        self.node, self.frame = compiler.build_plugin(_ADAPTERS, subject, self._constants)
 
-    def _explain(self, report: str) -> str:
-        """numba's report opens with the innermost cause, then lists the calls that led there."""
-        code = self.protocol.tick.__code__
-        places = re.findall(r'File "([^"]+)", line (\d+)', report)
-        theirs = [(Path(file).resolve(), line) for file, line in places if is_users(file)]
-        file, line = theirs[0] if theirs else (code.co_filename, code.co_firstlineno)
-        cause = next(text for text in report.splitlines() if text.strip() and "Failed in" not in text)
-        return (
-            f"{file}:{line}: numba cannot compile this handler of {self.protocol.__name__}: "
-            f"{cause.strip()}\nHandlers may use numbers, arrays, math, numpy and plain functions. "
-            "Set NUMBA_DISABLE_JIT=1 to run them as ordinary Python."
-        )
-
-    def raise_at_source(self, error: Exception, world: World, phase: Phase) -> NoReturn:
+    def at_source(self, error: Exception, world: World, phase: Phase) -> PluginError:
         """Repeat the failed call as plain Python, which gives the traceback that compiled code lacks."""
         status = world.status[0]
-        request, subject = int(status.request), int(status.subject)
+        request, node, subject = int(status.request), int(status.node), int(status.subject)
         if phase.handle is not phase:
-            world.transmit = lambda *_: None
-            tick, deliver, control = compiler.interpret(_DRIVERS, self._constants)
+            handle_node, handle_frame = compiler.interpret(_ADAPTERS, self._constants)
             try:
-                if request in (TICK, DELIVER):
-                    (tick if request == TICK else deliver)(world, phase, subject)
+                if request == TAKE:
+                    handle_frame(world, phase, subject, node)
                 else:
-                    control(world, phase, request, subject)
+                    handle_node(world, phase, request, node, subject)
             except type(error) as repeated:
                 error = repeated
             except Exception:  # the half-done first call left another fault; report the first
                 pass
-        handler = self.protocol.packet if request == DELIVER else self.protocol.tick
-        raise blame(error, f"in the {self.protocol.__name__} protocol", handler.__code__) from error
+        handler = self.protocol.packet if request == TAKE else self.protocol.speaker()
+        failure = blame(error, f"in the {self.protocol.__name__} protocol", handler.__code__)
+        failure.__cause__ = error
+        return failure
 
 
 handlers_of = cache(Handlers)

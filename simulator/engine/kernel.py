@@ -1,40 +1,44 @@
-"""Python's side of the loop: allocates its arrays, enters it, and grows its pools."""
+"""Python's side of the loop: enters it, and grows its pools."""
 
 import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NoReturn
 
-import numba
 import numpy as np
 from numba import types
 
-from simulator.engine import compiler, loop, state
+from simulator.engine import beacons, compiler, driver, loop, state
+from simulator.engine.arrays import grown, new_phase, new_world
 from simulator.engine.call import Call
 from simulator.engine.handlers import Handlers, handlers_of
 from simulator.engine.state import NONE, Array, Phase, World
-from simulator.engine.stopping import EVERY_ROUND, SPREAD_ROWS
+from simulator.engine.stopping import EVERY_ROUND
+from simulator.errors import PluginError, blame
 from simulator.network.network import Network
 from simulator.protocol import Protocol
 from simulator.radios.base import Radio
 from simulator.streams import Streams
 
-CACHE_LINE = 64
-CACHED_LINKS = 50_000
-TRACE_ROWS = 1 << 18
-_ADVANCE = types.float64(state.WORLD, types.float64)
-_POST = types.int64(state.WORLD, types.float64, types.int64, types.int64, types.int64)
+MOST_TRACED_VALUES = 1 << 22
+_TIME, _INTEGER = types.float64, types.int64
+_ENTRIES = {
+    loop.advance: _TIME(state.WORLD, _TIME),
+    loop.post: _INTEGER(state.WORLD, _TIME, _INTEGER, _INTEGER, _INTEGER),
+    driver.control: _TIME(state.WORLD, state.PHASE, _TIME, _INTEGER, _INTEGER),
+    beacons.start_beacons: _TIME(state.WORLD, _TIME, _INTEGER),
+}
 
 
 @cache
 def _loop() -> list[compiler.Built]:
-    return compiler.build({loop.advance: _ADVANCE, loop.post: _POST}, "the engine")
+    return compiler.build(_ENTRIES, "the engine")
 
 
 @cache
 def _radio_handlers(radio: type[Radio]) -> list[compiler.Built]:
     signatures = {radio.transmit: state.TRANSMIT, radio.occur: state.OCCUR}
-    return compiler.build(signatures, f"the {radio.__name__} radio")
+    return compiler.build_plugin(signatures, f"the {radio.__name__} radio")
 
 
 def compile_ahead(radio: Radio, *protocols: Protocol) -> None:
@@ -47,34 +51,24 @@ def compile_ahead(radio: Radio, *protocols: Protocol) -> None:
 
 
 class Kernel:
-    def __init__(
-        self,
-        network: Network,
-        radio: Radio,
-        period: float,
-        streams: Streams,
-        write_trace: Callable[[Array], None] | None,
-    ) -> None:
-        self.network = network
-        self.world = _new_world(network, radio, period, streams, write_trace is not None)
+    def __init__(self, network: Network, radio: Radio, streams: Streams, changing: bool) -> None:
+        self.network, self.radio = network, radio
+        self._advance, self._post, self._control, self._start_beacons = (built.call for built in _loop())
+        self.world = new_world(network, radio, _radio_handlers(type(radio)), streams, changing)
         self.status = self.world.status[0]
         self.due = math.inf  # the time of the loop's next event
-        self._write_trace = write_trace
-        self._advance, self._post = (built.call for built in _loop())
+        self.take_trace: Callable[[Array, Array], None] = lambda rows, values: None
         self._phases: dict[int, tuple[Phase, Handlers]] = {}
         self._spare_slots: list[int] = []
         # Views that Python reads several times faster than a record's fields.
-        self._now = _field(self.world.status, "now")
-        self._halt = _field(self.world.status, "halt")
-        self._short = _field(self.world.status, "short")
-        self._woken = _field(self.world.status, "woken")
+        self.time, self._due, self._halt, self._short, self._woken, self.traced = (
+            memoryview(self.world.status[name].data)
+            for name in ("now", "due", "halt", "short", "woken", "traced")
+        )
+        self._wakes: Any = memoryview(self.world.wakes.view(np.int64).data)
 
-    @property
-    def now(self) -> float:
-        return self._now[0]
-
-    def advance(self, until: float) -> list[tuple[int, int, int]]:
-        """Run the loop towards `until`, and return what it has to tell: (kind, node, subject)."""
+    def advance(self, until: float) -> list[int]:
+        """Run the loop towards `until`, and return what it has to tell: kind, node and subject, in turn."""
         try:
             self.due = self._advance(self.world.handle, until)
         except Exception as error:
@@ -83,173 +77,136 @@ class Kernel:
             return []
         if self._short[0]:
             self._make_room()
-        wakes = self.world.wakes[: self._woken[0]].tolist()
+        wakes = self._wakes[: 3 * self._woken[0]].tolist()
         self._halt[0], self._woken[0] = False, 0
         return wakes
 
     def post(self, now: float, source: int, link: int, size: int) -> int:
-        index = self._post(self.world.handle, now, source, link, size)
-        self._touched(now)
-        return index
-
-    def control(self, phase: Phase, slot: int, request: int, node: int, now: float) -> None:
-        self._now[0] = now
         try:
-            self._phases[slot][1].control.call(self.world.handle, phase.handle, request, node)
+            index = self._post(self.world.handle, now, source, link, size)
         except Exception as error:
             self._fail(error)
-        self._touched(now)
+        self._touched(now, self._due[0])
+        return index
 
-    def _touched(self, now: float) -> None:
-        self.due = now  # not known until the loop has looked
-        if self._short[0]:
-            self._make_room()
+    def control(self, phase: Phase, request: int, node: int, now: float) -> None:
+        try:
+            due = self._control(self.world.handle, phase.handle, now, request, node)
+        except Exception as error:
+            self._fail(error)
+        self._touched(now, due)
+
+    def start_beacons(self, node: int, now: float) -> None:
+        self._touched(now, self._start_beacons(self.world.handle, now, node))
+
+    def _touched(self, now: float, due: float) -> None:
+        self.due = due
+        if self._halt[0]:
+            self.due = now  # there may be news to collect
+            if self._short[0]:
+                self._make_room()
 
     def _fail(self, error: Exception) -> NoReturn:
-        if self.status.slot == NONE:
+        """A call that failed half way may have left any pool without room, so no later one may enter."""
+        if not isinstance(error, PluginError):
+            if self.status.slot != NONE:
+                phase, handlers = self._phases[int(self.status.slot)]
+                error = handlers.at_source(error, self.world, phase)
+            elif not compiler.in_engine(self.radio.occur):
+                error = blame(error, f"in the {type(self.radio).__name__} radio", self.radio.occur.__code__)
+
+        def refuse(*_: Any) -> NoReturn:
             raise error
-        phase, handlers = self._phases[int(self.status.slot)]
-        handlers.raise_at_source(error, self.world, phase)
+
+        self._advance = self._post = self._control = self._start_beacons = refuse
+        refuse()
 
     def open_phase(
-        self, protocol: Protocol, number: int, call: Call, stop: int, tolerance: float
-    ) -> tuple[Phase, int]:
+        self, protocol: Protocol, number: int, call: Call, columns: slice, stop: int, tolerance: float
+    ) -> Phase:
         handlers = handlers_of(type(protocol))
-        phase = _new_phase(self.network, protocol, handlers, call, stop)
+        phase = new_phase(self.world, protocol, handlers, call, columns, stop)
         slot = self._spare_slots.pop() if self._spare_slots else len(self._phases)
-        info = phase.info[0]
-        info.number, info.slot, info.tolerance = number, slot, tolerance
+        info, world = phase.info[0], self.world
+        info.number, info.slot, info.tolerance, info.frame_limit = (
+            number,
+            slot,
+            tolerance,
+            self.radio.frame_limit,
+        )
         info.last_round = min(call.rounds or EVERY_ROUND, EVERY_ROUND)
-        if slot == len(self.world.phases):
-            self.world.phases = np.tile(self.world.phases, 2)
-            self.world.seal()
+        info.slice = NONE if info.entries == call.entries else columns.start
+        info.screened |= self.radio.shares_medium
+        if slot == len(world.phases):
+            world.phases = np.r_[world.phases, np.zeros_like(world.phases)]
+            world.seal()
         self._phases[slot] = phase, handlers
-        self.world.phases[slot] = phase.handle
-        return phase, slot
+        world.phases[slot] = phase.handle
+        if self.status.payloads or self.status.estimates:
+            needed = (info.reserve + self.status.reserve) * phase.payload.shape[1]
+            self.status.value_reserve = max(self.status.value_reserve, needed)
+            self._make_room()
+        return phase
 
     def close_phase(self, slot: int) -> None:
         del self._phases[slot]
+        self.world.phases[slot] = 0
         self._spare_slots.append(slot)
 
+    def set_pace(self, periods: set[float]) -> None:
+        """One clock serves the phases of all these periods, and the fastest node."""
+        rates = self.world.motes["rate"]
+        self.status.period = min(periods) / rates.max()
+        self.status.thinned = len(periods) > 1 or rates.min() < rates.max()
+
+    def trace(self, rows: int) -> None:
+        """Call `take_trace` each time that so many rows have gathered. With 0, trace nothing."""
+        self.status.tracing, self.status.trace_room = rows > 0, rows
+        if len(self.world.trace) <= rows + self.status.reserve:
+            self.world.trace = np.zeros(rows + self.status.reserve + 1, state.TRACE)
+            self.world.seal()
+
     def flush_trace(self) -> None:
-        if self._write_trace and self.status.traced:
-            self._write_trace(self.world.trace[: self.status.traced])
-            self.status.traced = 0
+        status = self.status
+        self.take_trace(self.world.trace[: status.traced], self.world.trace_values[: status.valued])
+        status.traced = status.valued = status.attached = 0
 
     def _make_room(self) -> None:
         world, status = self.world, self.status
-        if len(world.trace) - status.traced <= status.reserve:
+        if 0 < status.trace_room <= status.traced or status.valued > MOST_TRACED_VALUES:
             self.flush_trace()
-        world.queue = _grown(world.queue, status.queued + status.reserve)
-        world.frames = _grown(world.frames, status.framed + status.reserve)
-        world.wakes = _grown(world.wakes, status.woken + status.reserve)
-        world.tickers = _grown(world.tickers, status.ticking)
-        world.seal()
-        for slot, (phase, _) in self._phases.items():
-            phase.payload = _grown(phase.payload, phase.info[0].used + phase.info[0].reserve)
+        needs = {"queue": status.queued, "frames": status.framed, "wakes": status.woken}
+        needs = {name: used + status.reserve for name, used in needs.items()} | {"tickers": status.ticking}
+        if status.value_reserve:
+            needs["trace_values"] = status.valued + status.value_reserve
+        for name, needed in needs.items():
+            if len(pool := getattr(world, name)) <= needed:
+                setattr(world, name, grown(pool, needed))
+                world.seal()
+                self._wakes = memoryview(world.wakes.view(np.int64).data)
+        if status.short_slot != NONE:
+            phase = self._phases[status.short_slot][0]
+            phase.payload = grown(phase.payload, phase.info[0].used + phase.info[0].reserve)
+            phase.cells = phase.payload.reshape(-1)
             phase.seal()
-            world.phases[slot] = phase.handle
+            world.phases[status.short_slot], status.short_slot = phase.handle, NONE
         status.short = False
 
     def link_counts(self) -> dict[str, Array]:
-        """For each link, the copies sent on it and what became of them. Each is counted by itself."""
-        world = self.world
-        audible = np.where(self.network.quality > 0, world.nodes["broadcasts"][self.network.source], 0)
+        """For each link, the copies sent on it and what became of them."""
+        world, network = self.world, self.network
+        source = network.source
+        audible = np.arange(len(source), dtype=np.int32) < (network.first[:-1] + network.audible)[source]
+        sent = world.nodes["broadcasts"][source] * audible + world.links["unicasts"]
         flying = world.frames[world.frames["live"]]
-        edges = np.bincount(flying["first"], minlength=len(audible) + 1)
-        edges -= np.bincount(flying["last"], minlength=len(audible) + 1)
+        in_flight = np.zeros(len(source) + 1, np.int32)
+        np.add.at(in_flight, flying["first"], 1)
+        np.add.at(in_flight, flying["last"], -1)
+        in_flight = np.cumsum(in_flight, out=in_flight)[:-1]
+        drops = dict(zip(state.CAUSES, world.drops, strict=True))
         return {
-            "sent": audible + world.links["unicasts"],
-            "received": world.links["received"],
-            **dict(zip(state.CAUSES, world.drops, strict=True)),
-            "in_flight": np.cumsum(edges)[:-1],
+            "sent": sent,
+            "received": sent - in_flight - world.drops.sum(axis=0),
+            **drops,
+            "in_flight": in_flight,
         }
-
-
-def _field(records: Array, name: str) -> Any:
-    return memoryview(records[name].data)
-
-
-def _zeros(shape: int | tuple[int, ...], dtype: Any = float) -> Array:
-    """Aligned to a cache line, which numpy does not promise and wide vector instructions need for speed."""
-    size = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
-
-
-def _grown(pool: Array, needed: int) -> Array:
-    if len(pool) > needed:
-        return pool
-    larger = _zeros((2 * needed, *pool.shape[1:]), pool.dtype)
-    larger[: len(pool)] = pool
-    return larger
-
-
-def _new_world(network: Network, radio: Radio, period: float, streams: Streams, tracing: bool) -> World:
-    nodes, links = _zeros(network.size, state.NODE), _zeros(len(network.target), state.LINK)
-    nodes["first"], nodes["group"] = network.first[:-1], network.group
-    nodes["degree"], nodes["audible"] = network.degree, network.audible
-    links["target"], links["back"] = network.target, network.back
-    # Each receiver of a frame may set a timer, send a final frame and a reply, and wake Python twice.
-    reserve = 3 * int(network.audible.max()) + 8
-    status = _zeros(1, state.STATUS)
-    status["next_tick"], status["period"], status["reserve"] = math.inf, period, reserve
-    status["spare_frame"], status["slot"], status["tracing"] = NONE, NONE, tracing
-    queue = _zeros(2 * reserve, state.EVENT)
-    queue["time"] = math.inf
-    status["large"] = len(links) > CACHED_LINKS
-    clocks, channel = streams.generator("clocks"), streams.generator("channel")
-    transmit, occur = _radio_handlers(type(radio))
-    return World(
-        status=status,
-        nodes=nodes,
-        links=links,
-        quality=network.quality,
-        drops=_zeros((len(state.CAUSES), len(links)), np.int64),
-        diameter=network.diameter,
-        queue=queue,
-        frames=_zeros(2 * reserve, state.FRAME),
-        tickers=_zeros(network.size + 1, state.TICKER),
-        coming=clocks.random(state.LOOKAHEAD),
-        heard=_zeros(reserve, np.int32),
-        wakes=_zeros(2 * reserve, state.WAKE),
-        trace=_zeros(tracing * TRACE_ROWS + 2 * reserve, state.TRACE),
-        phases=np.zeros(4, object if numba.config.DISABLE_JIT else np.int64),
-        radio=radio.prepare(network, channel),
-        alarm=np.full(1, math.nan),
-        clock_rng=clocks,
-        channel_rng=channel,
-        protocol_rng=streams.generator("protocols"),
-        transmit=transmit.pointer,
-        occur=occur.pointer,
-    )
-
-
-def _new_phase(network: Network, protocol: Protocol, handlers: Handlers, call: Call, stop: int) -> Phase:
-    averages = protocol.computes == "average"
-    width, degree = call.entries + averages, int(network.degree.max())
-    size, links, groups = network.size, len(network.target), len(network.diameter)
-    reply_rows = SPREAD_ROWS + protocol.frame_rows
-    longest = reply_rows + protocol.addressed_rows * degree
-    info = _zeros(1, state.INFO)
-    info["entries"], info["stop"], info["reserve"] = call.entries, stop, longest + degree * (reply_rows + 1)
-    info["row_bytes"] = math.ceil(width * (call.bits or 64) / 8)
-    return Phase(
-        info=info,
-        members=_zeros(size, state.MEMBER),
-        hearing=_zeros(links, state.HEARING),
-        state=_zeros((size, protocol.state_rows, width)),
-        link_state=_zeros((links, protocol.link_rows, width)),
-        spread=_zeros((size, SPREAD_ROWS * (averages and stop == state.BY_ROUNDS), width)),
-        values=np.full((size, width), math.nan),
-        payload=_zeros((2 * info["reserve"][0], width)),
-        spare_rows=np.full(longest + 1, NONE, np.int64),
-        scratch=_zeros((2 * protocol.frame_rows, width)),
-        settings=np.array([getattr(protocol, name) for name in protocol.key_names()], float),
-        sets=call.set_ends(),
-        bounds=_zeros((groups, 2, width)),
-        outside=np.full(groups, NONE, np.int64),
-        tick=handlers.tick.pointer,
-        deliver=handlers.deliver.pointer,
-        control=handlers.control.pointer,
-    )

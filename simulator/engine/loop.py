@@ -2,10 +2,25 @@
 
 from typing import Any
 
-from simulator.engine.events import remove_first, wake, wind_clock
-from simulator.engine.frames import count_received, free_frame, free_rows, new_frame
+from simulator.engine.beacons import hear_beacon, send_beacon
+from simulator.engine.driver import act, deliver
+from simulator.engine.events import next_due, remove_first, wake, wind_clock
+from simulator.engine.frames import count_dropped, count_received, free_frame, free_rows, is_broken, new_frame
 from simulator.engine.indexing import part, prefetch
-from simulator.engine.state import BY_ROUNDS, FIRE, HEARD, LOOKAHEAD, MESSAGE, SPENT, TIMER, World, as_phase
+from simulator.engine.state import (
+    BEACON,
+    BEACON_DUE,
+    FIRE,
+    HEARD,
+    LINK_DOWN,
+    LOOKAHEAD,
+    MESSAGE,
+    NONE,
+    TICK,
+    TIMER,
+    World,
+    as_phase,
+)
 
 BATCH = 8192  # events between looks at Ctrl-C
 
@@ -17,16 +32,17 @@ def advance(world: World, until: float) -> float:
     """
     status = world.status[0]
     for _ in range(BATCH):
-        if status.halt or min(status.next_tick, world.queue[0].time) > until:
+        if status.halt or next_due(world) > until:
             break
-        if status.next_tick < world.queue[0].time:
-            _tick(world)
-        else:
-            _pop(world)
-    return min(status.next_tick, world.queue[0].time)
+        request = TICK if status.next_tick < world.queue[0].time else FIRE
+        slot, node = _tick(world) if request == TICK else _pop(world)
+        if slot != NONE:
+            act(world, as_phase(world.phases[slot]), request, node)
+    return next_due(world)
 
 
-def _tick(world: World) -> None:
+def _tick(world: World) -> tuple[int, int]:
+    """The phase's slot and the node whose turn it is."""
     status = world.status[0]
     status.now = status.next_tick
     ticker = _coming_ticker(world, 0)
@@ -36,8 +52,11 @@ def _tick(world: World) -> None:
     if status.large:
         _fetch_coming(world)
     wind_clock(world)
-    phase = as_phase(world.phases[ticker.slot])
-    phase.tick(world, phase, int(ticker.node))
+    if status.thinned:  # a slower Poisson clock is a faster one that skips ticks at random
+        period = as_phase(world.phases[ticker.slot]).info[0].period / world.motes[ticker.node].rate
+        if world.clock_rng.random() * period >= status.period:
+            return NONE, NONE
+    return int(ticker.slot), int(ticker.node)
 
 
 def _coming_ticker(world: World, place: int) -> Any:
@@ -50,51 +69,70 @@ def _fetch_coming(world: World) -> None:
     ticker = _coming_ticker(world, 2)
     phase = as_phase(world.phases[ticker.slot])
     prefetch(world.nodes, ticker.node)
-    prefetch(phase.members, ticker.node)
     prefetch(phase.state, ticker.node)
     ticker = _coming_ticker(world, 1)
     phase, me = as_phase(world.phases[ticker.slot]), world.nodes[ticker.node]
-    for link in range(me.first, me.first + me.degree + 1, 2):
+    for link in range(me.first, me.first + me.degree + 3, 4):
         prefetch(world.links, link)
-    if phase.info[0].stop == BY_ROUNDS:
+    if phase.info[0].screened:
+        prefetch(phase.members, ticker.node)
         prefetch(phase.spread, ticker.node)
         for link in range(me.first, me.first + me.degree + 1, 2):
             prefetch(phase.hearing, link)
             prefetch(phase.link_state, link)
 
 
-def _pop(world: World) -> None:
+def _pop(world: World) -> tuple[int, int]:
+    """Handle the first queued event. For a protocol's timer, return its slot and node."""
     status, event = world.status[0], world.queue[0]
     time, order, kind, subject, slot = event.time, event.order, event.kind, event.subject, event.slot
     remove_first(world)
     if kind == TIMER:
         phase = as_phase(world.phases[slot])
-        if phase.members[subject].timer == order:  # else it was cancelled or set anew
-            status.now = time
-            phase.control(world, phase, FIRE, subject)
         phase.info[0].pending -= 1
-    else:
+        if phase.members[subject].timer != order:  # it was cancelled or set anew
+            return NONE, NONE
         status.now = time
+        return int(slot), int(subject)
+    status.now = time
+    if kind == BEACON_DUE:
+        send_beacon(world, subject, slot)
+    else:
         status.heard = 0
         _arrive(world, subject, world.occur(world, kind, subject))
+    return NONE, NONE
 
 
 def _arrive(world: World, index: int, spent: bool) -> None:
-    frame = world.frames[index]
-    if frame.kind == MESSAGE:
-        for link in part(world.heard, 0, world.status[0].heard):
-            count_received(world, frame, link)
-            wake(world, HEARD, world.links[link].target, index)
-        if spent:
-            wake(world, SPENT, frame.source, index)
-    else:
-        phase = as_phase(world.phases[frame.slot])
-        if world.status[0].heard:
-            phase.deliver(world, phase, index)
-        if spent:
-            free_rows(phase, frame.offset, frame.rows)
+    status, frame = world.status[0], world.frames[index]
+    if status.heard:
+        frame.live = False
+        if status.changing:
+            _drop_broken(world, frame)
+        if frame.kind < MESSAGE:
+            deliver(world, as_phase(world.phases[frame.slot]), index)
+        else:
+            for link in part(world.heard, 0, status.heard):
+                count_received(world, frame, link)
+                if frame.kind == BEACON:
+                    hear_beacon(world, frame, link)
+                else:
+                    wake(world, HEARD, world.links[link].target, index)
     if spent:
+        if frame.kind < MESSAGE:
+            free_rows(as_phase(world.phases[frame.slot]), frame.offset, frame.rows)
         free_frame(world, index)
+
+
+def _drop_broken(world: World, frame: Any) -> None:
+    kept = 0
+    for link in part(world.heard, 0, world.status[0].heard):
+        if is_broken(world, link):
+            count_dropped(world, frame, link, LINK_DOWN)
+        else:
+            world.heard[kept] = link
+            kept += 1
+    world.status[0].heard = kept
 
 
 def post(world: World, now: float, source: int, link: int, size: int) -> int:
@@ -102,4 +140,5 @@ def post(world: World, now: float, source: int, link: int, size: int) -> int:
     world.status[0].now = now
     index = new_frame(world, MESSAGE, source, link, size)
     world.transmit(world, index)
+    world.status[0].due = next_due(world)
     return index

@@ -17,22 +17,24 @@ NONE = -1
 LOOKAHEAD = 4
 
 # Queue entries. A radio numbers its own events from RADIO upwards.
-TIMER, RADIO = range(2)
+TIMER, BEACON_DUE, RADIO = range(3)
 # Frames. FINAL carries the agreed result; CUT says only that its sender has done its rounds.
-DATA, REPLY, FINAL, CUT, MESSAGE = range(5)
-# A node's part in a phase. LINGERING has its result, and serves its neighbours for one more round.
-ABSENT, RUNNING, LINGERING, AGREED, STOPPED = range(5)
-# What ends a phase: the rounds rule, an observer who knows the truth, or Python.
-BY_ROUNDS, BY_ORACLE, BY_CALLER = range(3)
+DATA, REPLY, FINAL, CUT, MESSAGE, BEACON = range(6)
+# A node's part in a phase. From LINGERING on it has its result, and up to SERVING its handlers still run.
+ABSENT, RUNNING, LINGERING, SERVING, AGREED, STOPPED = range(6)
+# What ends a phase: the rounds rule, the protocol's own rule, an observer who knows the truth, or Python.
+BY_ROUNDS, BY_PROTOCOL, BY_ORACLE, BY_CALLER = range(4)
 # What the loop tells Python.
-FINISHED, HEARD, SPENT, ALL_WITHIN = range(4)
-# What is asked of a protocol.
-ENTER, FIRE, STOP, SNAPSHOT, JUDGE, TICK, DELIVER = range(7)
+FINISHED, HEARD, ALL_WITHIN, RELINKED = range(4)
+# What Python asks of a phase, and what the loop asks of a protocol's handlers.
+ENTER, STOP, QUIT, SNAPSHOT, JUDGE = range(5)
+START, TICK, FIRE, GAIN, LOSE, TAKE = range(6)
 
-EVENTS = ("send", "receive", "drop")
-SEND, RECEIVE, DROP = range(len(EVENTS))
-CAUSES = ("loss", "weak_link", "not_neighbour", "not_started", "stale")
-LOSS, WEAK_LINK, NOT_NEIGHBOUR, NOT_STARTED, STALE = range(len(CAUSES))
+SEND, RECEIVE, DROP, AIR, ACK, ESTIMATE, NEIGHBOUR_GAINED, NEIGHBOUR_LOST = range(8)  # see trace/keys.py
+_BY_RADIO = ("loss", "weak_link", "burst", "collision", "half_duplex", "channel_busy", "queue_full")
+CAUSES = (*_BY_RADIO, "node_down", "link_down", "not_neighbour", "not_addressed", "not_started", "stale")
+LOSS, WEAK_LINK, BURST, COLLISION, HALF_DUPLEX, CHANNEL_BUSY, QUEUE_FULL = range(len(_BY_RADIO))
+NODE_DOWN, LINK_DOWN, NOT_NEIGHBOUR, NOT_ADDRESSED, NOT_STARTED, STALE = range(len(_BY_RADIO), len(CAUSES))
 
 
 def _record(**fields: str) -> np.dtype[Any]:
@@ -41,32 +43,55 @@ def _record(**fields: str) -> np.dtype[Any]:
 
 STATUS = _record(
     now="f8",
+    due="f8",  # the time of the next event, when the loop last returned
     next_tick="f8",
-    period="f8",
+    period="f8",  # of the fastest ticker
+    beacon_interval="f8",
+    patience="f8",
+    min_quality="f8",
     ticking="i8",  # entries used in World.tickers
     queued="i8",  # ... in World.queue
     framed="i8",  # ... in World.frames
     heard="i8",  # ... in World.heard
     woken="i8",  # ... in World.wakes
     traced="i8",  # ... in World.trace
+    valued="i8",  # ... in World.trace_values
+    attached="i8",  # those of them that belong to a row
+    trace_room="i8",  # rows after which Python takes the trace
+    value_reserve="i8",
     scheduled="i8",  # counts queue entries, to order simultaneous ones
     spare_frame="i8",
     reserve="i8",  # the most entries that one event can add to any pool
+    short_slot="i8",  # the phase whose payload pool is nearly full
     transmissions="i8",
+    receptions="i8",
     bytes="i8",
-    request="i8",  # with the next two, the last call into a user's protocol
+    request="i8",  # with the next three, the last call into a user's protocol
+    node="i8",
     subject="i8",
     slot="i8",
     large="?",  # too large for the processor's caches, so worth fetching ahead
+    thinned="?",  # some tickers are slower than `period`
+    changing="?",
+    one_way="?",  # nodes also listen to those who cannot hear them
     tracing="?",
+    payloads="?",  # with `tracing`
+    estimates="?",
     halt="?",  # return to Python after this event
     short="?",  # a pool is nearly full
 )
-# A node's links are contiguous: `degree` neighbours, then weaker links up to `audible`, then dead ones.
-NODE = _record(first="i4", degree="i4", audible="i4", group="i4", broadcasts="i8", sent="i8")
-LINK = _record(target="i4", back="i4", received="i8", unicasts="i8")
-EVENT = _record(time="f8", order="i8", kind="i4", subject="i4", slot="i4")
+# A node's links are contiguous: to its neighbours, weaker ones up to `audible`, then dead ones.
+# `degree` counts its neighbours now; if they change, World.neighbours lists them.
+NODE = _record(first="i4", degree="i4", audible="i4", group="i4", broadcasts="i8", bytes="i8")
+# What a plain run never reads. `links` counts them all, and `listeners` the nodes that take its frames.
+MOTE = _record(rate="f8", links="i4", listeners="i4", boots="i4", beacons="i4", down="?")
+# `entry` is the target's `first` plus the source's index among its neighbours, or NONE.
+LINK = _record(target="i4", entry="i4", unicasts="i8")
+# What a link's source knows of its target. Each beacon shifts into `listed` whether it named the target.
+PEER = _record(heard_at="f8", listed="i8", boots="i4")
+EVENT = _record(time="f8", order="i8", subject="i4", slot="i4", kind="i4")
 FRAME = _record(
+    sent_at="f8",
     message="i8",  # counts transmissions, so it also serves as the sender's sequence number
     bytes="i8",
     offset="i8",  # first row in Phase.payload; in a spare frame, the next spare one
@@ -77,7 +102,11 @@ FRAME = _record(
     last="i4",
     slot="i4",  # index into World.phases
     phase="i4",
-    round_number="i4",
+    round_number="i4",  # in a beacon, its number
+    degree="i4",  # neighbours that have rows or a note here; in a beacon, its sender's boots
+    turn="i4",  # only `addressed` of those went on air, in a circle from this one
+    addressed="i4",
+    behind="i4",  # free for a radio's queue
     kind="i4",
     broadcast="?",
     live="?",
@@ -85,27 +114,52 @@ FRAME = _record(
 TICKER = _record(slot="i4", node="i4")
 WAKE = _record(kind="i8", node="i8", subject="i8")
 TRACE = _record(
-    time="f8", message="i8", bytes="i8", source="i4", target="i4", phase="i4", event="i1", cause="i1"
+    time="f8",
+    latency="f8",
+    message="i8",
+    bytes="i8",
+    source="i4",
+    target="i4",
+    phase="i4",
+    slice="i4",
+    values="i4",
+    event="i1",
+    cause="i1",
 )
 INFO = _record(
     tolerance="f8",
+    period="f8",
+    sign="f8",  # -1 for minima
     number="i8",
+    slice="i8",  # NONE if the vector travels whole
     slot="i8",
     entries="i8",  # of the vector; an average's arrays have one more column, for the weight
     row_bytes="i8",  # of one row on air
+    frame_limit="i8",  # bytes
+    frame_rows="i8",  # this and the next five are the protocol's declarations
+    addressed_rows="i8",
+    frame_notes="i8",
+    addressed_notes="i8",
+    newest_only="?",
+    listens_early="?",
+    ticks="?",
+    screened="?",  # some frame may be refused even when all members run
+    running="i8",  # members
     stop="i8",
     last_round="i8",
     used="i8",  # rows of Phase.payload
     reserve="i8",
     pending="i8",  # ticking nodes, frames and timers: at zero the phase is at rest
 )
-MEMBER = _record(stage="i4", round_number="i4", epoch_end="i4", ticker="i4", timer="i8", outside="?")
+MEMBER = _record(
+    timer="i8", stage="i4", round_number="i4", epoch_end="i4", ticker="i4", turn="i4", outside="?"
+)
 HEARING = _record(newest="i8", round_number="i4")
 WORLD, PHASE = Pointer("World"), Pointer("Phase")
 TRANSMIT = types.void(WORLD, types.int64)
 OCCUR = types.boolean(WORLD, types.int64, types.int64)
-HANDLE = types.void(WORLD, PHASE, types.int64)
-CONTROL = types.void(WORLD, PHASE, types.int64, types.int64)
+HANDLE = types.int64(WORLD, PHASE, types.int64, types.int64, types.int64)
+RECEIVE_FRAME = types.int64(WORLD, PHASE, types.int64, types.int64)
 _GENERATOR = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
 
 
@@ -117,8 +171,13 @@ def _of(dtype: Any, dimensions: int = 1) -> Any:
 class World(Struct):
     status: Annotated[Array, _of(STATUS)]
     nodes: Annotated[Array, _of(NODE)]
+    motes: Annotated[Array, _of(MOTE)]
     links: Annotated[Array, _of(LINK)]
+    back: Annotated[Array, _of("i4")]  # each link's reverse
+    neighbours: Annotated[Array, _of("i4")]  # from a node's `first` on, its links to them
+    peers: Annotated[Array, _of(PEER)]
     quality: Annotated[Array, _of("f8")]
+    gain: Annotated[Array, _of("f8")]  # received over sent power, if the radio asks for it
     drops: Annotated[Array, _of("i8", 2)]  # [cause, link]
     diameter: Annotated[Array, _of("i8")]  # a bound for each group
     queue: Annotated[Array, _of(EVENT)]  # a binary heap
@@ -128,9 +187,12 @@ class World(Struct):
     heard: Annotated[Array, _of("i4")]  # the links on which the current frame got through
     wakes: Annotated[Array, _of(WAKE)]
     trace: Annotated[Array, _of(TRACE)]
-    phases: Annotated[Array, _of("i8")]  # handles
+    trace_values: Annotated[Array, _of("f8")]
+    phases: Annotated[Array, _of("i8")]  # handles, or 0
     radio: Annotated[Array, _of("f8")]  # the radio's parameters and state
-    alarm: Annotated[Array, _of("f8")]  # the delay that the running handler asked of its timer
+    radio_nodes: Annotated[Array, _of("f8", 2)]
+    radio_links: Annotated[Array, _of("f8", 2)]
+    requests: Annotated[Array, _of("f8")]  # what the running handler asked for; see protocol.py
     clock_rng: Annotated[np.random.Generator, _GENERATOR]
     channel_rng: Annotated[np.random.Generator, _GENERATOR]
     protocol_rng: Annotated[np.random.Generator, _GENERATOR]
@@ -140,25 +202,27 @@ class World(Struct):
 
 @dataclass(eq=False)
 class Phase(Struct):
-    """One consensus. The last axis of every float array runs over the vector's entries."""
+    """One consensus, or one slice of it. The last axis of its rows runs over the vector's entries."""
 
     info: Annotated[Array, _of(INFO)]
     members: Annotated[Array, _of(MEMBER)]
-    hearing: Annotated[Array, _of(HEARING)]  # by the receiver's link to the sender
+    hearing: Annotated[Array, _of(HEARING)]  # from a node's `first` on, by neighbour
     state: Annotated[Array, _of("f8", 3)]  # [node, row]
-    link_state: Annotated[Array, _of("f8", 3)]  # [link, row]
+    link_state: Annotated[Array, _of("f8", 3)]  # [as in hearing, row]
+    notes: Annotated[Array, _of("f8", 2)]  # [node, note]
+    link_notes: Annotated[Array, _of("f8", 2)]
     spread: Annotated[Array, _of("f8", 3)]  # [node, row] of the rounds rule
     values: Annotated[Array, _of("f8", 2)]  # [node]: its input until it starts, later its result
     payload: Annotated[Array, _of("f8", 2)]  # rows of the frames in flight
+    cells: Annotated[Array, _of("f8")]  # the same memory, flat
     spare_rows: Annotated[Array, _of("i8")]  # by length, the first free run of payload rows
     scratch: Annotated[Array, _of("f8", 2)]
     settings: Annotated[Array, _of("f8")]
     sets: Annotated[Array, _of("i8")]  # where each entry's set ends; empty unless sets are merged
     bounds: Annotated[Array, _of("f8", 3)]  # [group, lower or upper]; only the oracle reads it
     outside: Annotated[Array, _of("i8")]  # [group]: nodes beyond those bounds, or NONE while unknown
-    tick: Annotated[Any, types.FunctionType(HANDLE)]
-    deliver: Annotated[Any, types.FunctionType(HANDLE)]
-    control: Annotated[Any, types.FunctionType(CONTROL)]
+    handle_node: Annotated[Any, types.FunctionType(HANDLE)]
+    handle_frame: Annotated[Any, types.FunctionType(RECEIVE_FRAME)]
 
 
 @native

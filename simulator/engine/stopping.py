@@ -18,6 +18,7 @@ from simulator.engine.state import (
     LINGERING,
     NONE,
     RUNNING,
+    SERVING,
     STOPPED,
     Array,
     Phase,
@@ -29,6 +30,7 @@ SPREAD_ROWS = 5
 MARGIN = 10.0  # agreement is tighter than the tolerance, since all may agree slightly off the truth
 ROUNDING = 1e-14  # of the largest input: floats may never agree more closely
 EVERY_ROUND = 2**31 - 1
+ANNOUNCEMENTS = 200  # of the result, by a node whose listeners cannot all ask for it
 LEAST_WEIGHT = 1e-290  # below it a ratio has lost digits to underflow
 
 
@@ -51,8 +53,12 @@ def finish(world: World, phase: Phase, node: int, stage: int) -> None:
     member = phase.members[node]
     if member.stage == RUNNING:
         wake(world, FINISHED, node, phase.info[0].slot)
+        phase.info[0].running -= 1
     member.stage = stage
-    if stage != LINGERING:
+    if stage == AGREED and world.status[0].one_way:
+        member.turn = ANNOUNCEMENTS
+    elif stage > SERVING:
+        member.turn = 0
         stop_ticking(world, phase, node)
 
 
@@ -63,6 +69,17 @@ def finish_as_is(world: World, phase: Phase, node: int, stage: int) -> None:
 
 def _epoch_length(world: World, node: int) -> int:
     return world.diameter[world.nodes[node].group] + 1
+
+
+def _in_first_epoch(world: World, phase: Phase, node: int) -> bool:
+    return phase.members[node].epoch_end == 1 + _epoch_length(world, node)
+
+
+def spoil_epoch(world: World, phase: Phase, node: int) -> None:
+    """The estimates that began this epoch are out of date. The flood tells everyone not to stop at them."""
+    if phase.spread.shape[1] and not _in_first_epoch(world, phase, node):
+        for k in range(phase.info[0].entries):
+            phase.spread[node, HIGH, k] = math.inf
 
 
 def begin_rounds(world: World, phase: Phase, node: int) -> None:
@@ -103,7 +120,7 @@ def try_next_round(world: World, phase: Phase, node: int) -> None:
 
 def _end_epoch(world: World, phase: Phase, node: int) -> None:
     info, member, spread = phase.info[0], phase.members[node], phase.spread[node]
-    first = member.epoch_end == 1 + _epoch_length(world, node)
+    first = _in_first_epoch(world, phase, node)
     agreed = True
     for k in range(info.entries):
         high, low = spread[HIGH, k], spread[LOW, k]
@@ -125,10 +142,12 @@ def _end_epoch(world: World, phase: Phase, node: int) -> None:
 
 
 def header_rows(world: World, phase: Phase, node: int) -> int:
-    """Neighbours lag by one round at most, so the last epoch's pair travels only in an epoch's first."""
+    """Two-way neighbours lag by a round at most, so the last epoch's pair travels only in the first."""
     member = phase.members[node]
+    if not is_average(phase):
+        return 0
     opening = member.round_number > 1 and member.round_number == member.epoch_end - _epoch_length(world, node)
-    return 4 if opening else 2
+    return 4 if opening or world.status[0].one_way else 2
 
 
 def merge_header(world: World, phase: Phase, node: int, their_round: int, header: Array) -> None:
@@ -136,6 +155,9 @@ def merge_header(world: World, phase: Phase, node: int, their_round: int, header
     if their_round < member.epoch_end - _epoch_length(world, node):
         return
     row = LAST_HIGH if their_round >= member.epoch_end else HIGH
+    if row >= len(header) or their_round >= member.epoch_end + _epoch_length(world, node):
+        spoil_epoch(world, phase, node)  # a newcomer, still catching up
+        return
     high, low, their_high, their_low = spread[HIGH], spread[LOW], header[row], header[row + 1]
     for k in range(phase.info[0].entries):
         high[k] = their_high[k] if their_high[k] > high[k] else high[k]
@@ -143,7 +165,7 @@ def merge_header(world: World, phase: Phase, node: int, their_round: int, header
 
 
 def judge(world: World, phase: Phase, node: int) -> None:
-    """The oracle: keep count of the nodes that are outside the tolerance, and tell Python at zero."""
+    """The oracle: keep count of the nodes that are outside the tolerance."""
     member, group = phase.members[node], world.nodes[node].group
     if phase.outside[group] == NONE:
         return
@@ -154,6 +176,10 @@ def judge(world: World, phase: Phase, node: int) -> None:
         outside |= not (bounds[0, k] <= value[k] <= bounds[1, k] or math.isnan(bounds[0, k]))
     phase.outside[group] += int(outside) - int(member.outside)
     member.outside = outside
+
+
+def tell_if_all_within(world: World, phase: Phase, node: int) -> None:
+    group = world.nodes[node].group
     if phase.outside[group] == 0:
         phase.outside[group] = NONE
         wake(world, ALL_WITHIN, node, phase.info[0].slot)

@@ -50,7 +50,7 @@ class Complete(Sized):
     """Every node hears every other."""
 
     def lay_out(self, rng: np.random.Generator) -> Layout:
-        check_links(self.size * (self.size - 1), "size")
+        check_links(self.size * (self.size - 1), "size", self.size)
         return Layout.two_way(
             self.size, np.column_stack(np.triu_indices(self.size, 1)), None, circle(self.size)
         )

@@ -29,7 +29,7 @@ class Regular(Sized):
     @model_validator(mode="after")
     def _possible(self) -> Self:
         degree = min(self.degree, self.size - 1)
-        check_links(self.size * degree, "degree")
+        check_links(self.size * degree, "degree", self.size)
         if self.size * degree % 2:
             raise BadKey(
                 "degree", f"size times degree must be even (found {self.size} and {degree}). Change one."

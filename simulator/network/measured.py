@@ -1,16 +1,18 @@
 """Networks from tables of positions or of links."""
 
 from collections.abc import Callable
-from typing import NoReturn
+from dataclasses import replace
+from typing import Any, NoReturn
 
 import numpy as np
 from pydantic import Field
-from scipy.spatial import cKDTree
 
-from simulator.network.layout import Indices, Layout, Topology, check_links
+from simulator.errors import BadKey
+from simulator.network.channel import Channel, pairs_within
+from simulator.network.layout import Indices, Layout, Topology
 from simulator.protocol import Floats
 from simulator.scenario.settings import Column
-from simulator.tables.table import TableFile, read_table
+from simulator.tables.table import Table, TableFile, read_table
 
 
 class Positions(TableFile, Topology):
@@ -20,22 +22,33 @@ class Positions(TableFile, Topology):
     x: Column = Field("x", description="First coordinate, in metres.")
     y: Column = Field("y", description="Second coordinate.")
     z: Column | None = Field(None, description="Height. Default: a column `z`, if there is one.")
-    range: float = Field(gt=0, description="Nodes at most this far apart are linked.")
+    range: float | None = Field(
+        None, gt=0, description="Nodes at most this far apart are linked. Required without path loss."
+    )
+
+    def leaves_links_to_radio(self) -> bool:
+        return self.range is None
 
     def lay_out(self, rng: np.random.Generator) -> Layout:
+        if self.range is None:
+            raise BadKey("range", "this key is required, unless the radio has path loss. Add it.")
+        sites = self._sites()
+        points: Any = sites.positions
+        # Rounding must not cut a link of exactly the range, as between 0.1 and 0.4 with a range of 0.3.
+        pairs = pairs_within(points, self.range + 8 * np.spacing(np.abs(points).max() + self.range), "range")
+        return replace(Layout.two_way(sites.size, pairs, sites.ids, points, self.range), surveyed=True)
+
+    def lay_out_in(self, channel: Channel, rng: np.random.Generator) -> Layout:
+        return channel.link(self._sites())
+
+    def _sites(self) -> Layout:
         table = read_table(self, {"id": self.id, "x": self.x, "y": self.y, "z": self.z})
         axes = [axis for axis in "xyz" if axis in table.columns]
         points = np.column_stack([table.numbers(axis) for axis in axes])
         for row, axis in np.argwhere(np.isnan(points)).tolist():
             table.fail(axes[axis], row, "the coordinate is missing. Fill it in, or remove the row.")
-        tree = cKDTree(points)
-        # Rounding must not cut a link of exactly the range, as between 0.1 and 0.4 with a range of 0.3.
-        reach = self.range + 8 * np.spacing(np.abs(points).max() + self.range)
-        check_links(tree.count_neighbors(tree, reach) - len(points), "range")
         ids = table.ids("id", unique=True) if "id" in table.columns else None
-        layout = Layout.two_way(len(points), tree.query_pairs(reach, output_type="ndarray"), ids, points)
-        layout.surveyed = True
-        return layout
+        return replace(Layout.two_way(len(points), np.zeros((0, 2), int), ids, points), surveyed=True)
 
 
 class Links(TableFile, Topology):
@@ -53,18 +66,27 @@ class Links(TableFile, Topology):
     def lay_out(self, rng: np.random.Generator) -> Layout:
         wanted = {"source": self.source, "target": self.target, "quality": self.quality}
         table = read_table(self, wanted, fallback={"source": 1, "target": 2})
-        index: dict[str, int] = {}
-        names = zip(table.ids("source"), table.ids("target"), strict=True)
-        pairs = np.array([index.setdefault(name, len(index)) for pair in names for name in pair]).reshape(
-            -1, 2
-        )
-        for name in [name for name in index if name.endswith(".0") and name[:-2] in index]:
-            row = int(np.argmax((pairs == index[name]).any(axis=1)))
-            table.fail("file", row, f"the ids {name} and {name[:-2]} both occur. Spell each id one way.")
+        ids, pairs = number_nodes(table)
         quality = table.numbers("quality") if "quality" in table.columns else np.ones(len(pairs))
         table.notice(np.flatnonzero(np.isnan(quality)).tolist(), "no link quality, so the row is skipped")
-        return from_rows(
-            list(index), pairs, quality, self.directed, lambda *fault: table.fail("quality", *fault)
+        return from_rows(ids, pairs, quality, self.directed, lambda *fault: table.fail("quality", *fault))
+
+
+def number_nodes(table: Table) -> tuple[list[str], Indices]:
+    """The ids in the order they first occur, and each row's source and target as indices into them."""
+    index: dict[str, int] = {}
+    names = zip(table.ids("source"), table.ids("target"), strict=True)
+    pairs = np.array([index.setdefault(name, len(index)) for pair in names for name in pair]).reshape(-1, 2)
+    for name in [name for name in index if name.endswith(".0") and name[:-2] in index]:
+        row = int(np.argmax((pairs == index[name]).any(axis=1)))
+        table.fail("file", row, f"the ids {name} and {name[:-2]} both occur. Spell each id one way.")
+    return list(index), pairs
+
+
+def check_quality(quality: Floats, fail: Callable[[int, str], NoReturn]) -> None:
+    for row in np.flatnonzero((quality < 0) | (quality > 1)).tolist():
+        fail(
+            row, f"a link's quality lies between 0 and 1 (found {quality[row]:g}). Divide percentages by 100."
         )
 
 
@@ -72,10 +94,7 @@ def from_rows(
     ids: list[str], pairs: Indices, quality: Floats, directed: bool, fail: Callable[[int, str], NoReturn]
 ) -> Layout:
     """Links from rows that may repeat, join a node to itself, or have no quality."""
-    for row in np.flatnonzero((quality < 0) | (quality > 1)).tolist():
-        fail(
-            row, f"a link's quality lies between 0 and 1 (found {quality[row]:g}). Divide percentages by 100."
-        )
+    check_quality(quality, fail)
     rows = np.flatnonzero((pairs[:, 0] != pairs[:, 1]) & ~np.isnan(quality))
     ends = pairs[rows] if directed else np.sort(pairs[rows])
     _, first, same = np.unique(ends[:, 0] * len(ids) + ends[:, 1], return_index=True, return_inverse=True)

@@ -1,13 +1,16 @@
 """A layout arranged for the loop: flat link arrays, neighbours, groups and a bound on each diameter."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra, reverse_cuthill_mckee
 
+from simulator.errors import BadKey, listed
 from simulator.network.layout import Indices, Layout
 
+OUT = 2**31 - 1  # sorts the links of nodes that are not kept last
 SEARCH_BUDGET = 2_000_000  # link visits spent on tightening the diameter bound
 
 
@@ -18,37 +21,58 @@ class Network:
     `positions` are in the user's order; every other array uses the new numbers.
     """
 
-    def __init__(self, layout: Layout, min_quality: float, keep_largest: bool = False) -> None:
+    def __init__(
+        self, layout: Layout, min_quality: float, keep_largest: bool = False, one_way: bool = False
+    ) -> None:
+        """With `one_way`, nodes listen to all whom they hear well, and a group is strongly connected."""
         self.generated, self.surveyed = layout.ids is None, layout.surveyed
-        self.all_ids = layout.ids or [str(node) for node in range(layout.size)]
-        source, target, quality, back = _with_reverses(layout)
-        mutual = (quality > min_quality) & (quality[back] > min_quality)
-        group = label_groups(layout.size, source[mutual], target[mutual])
+        self.range, self.channel, self.min_quality = layout.range, layout.channel, min_quality
+        self.all_ids = layout.ids or list(map(str, range(layout.size)))
+        source, target, origin, back = _with_reverses(layout)
+        quality = np.r_[layout.quality, 0.0][origin]
+        hears = quality[back] > min_quality  # the link's source hears its target
+        mutual = hears & (quality > min_quality)
+        graph = adjacency(layout.size, *(ends[hears if one_way else mutual] for ends in (source, target)))
+        group = _by_size(connected_components(graph, connection="strong")[1])
+        listens = hears & (group[source] == group[target]) if one_way else mutual
+        self.one_way = bool((listens != mutual).any())
         self.kept = np.flatnonzero(group == 0) if keep_largest else np.arange(layout.size)
         self.size = len(self.kept)
         self.positions = None if layout.positions is None else layout.positions[self.kept]
 
-        nearby = reverse_cuthill_mckee(_adjacency(layout.size, source[mutual], target[mutual]), True)
+        nearby = reverse_cuthill_mckee(graph, not one_way)
         order = nearby[np.argsort(group[nearby], kind="stable")]
-        number = np.argsort(order)
+        number = _inverse(order)
         self.row = np.searchsorted(self.kept, order[: self.size])
         self.node_at = number[self.kept]
         self.group = group[order[: self.size]]
         self.group_sizes = np.bincount(self.group)
         self.group_first = np.r_[0, np.cumsum(self.group_sizes)]
 
-        links = np.flatnonzero((number[source] < self.size) & (number[target] < self.size))
-        tier = np.where(mutual, 0, np.where(quality > 0, 1, 2))
-        links = links[np.argsort(3 * number[source[links]] + tier[links], kind="stable")]
-        place = np.zeros(len(source), np.int64)
-        place[links] = np.arange(len(links))
-        self.source, self.target = number[source[links]], number[target[links]]
-        self.quality, self.back, self.mutual = quality[links], place[back[links]], mutual[links]
-        self.first = np.searchsorted(self.source, np.arange(self.size + 1))
+        source, target = number[source], number[target]
+        tier = 3 - (listens | (quality > 0)).astype(np.int8) - listens - mutual
+        links = np.argsort(
+            np.where(np.maximum(source, target) < self.size, 4 * source + tier, OUT), kind="stable"
+        )
+        place, links = _inverse(links), links[: np.count_nonzero(np.maximum(source, target) < self.size)]
+        self.source, self.target, self.back = source[links], target[links], place[back[links]]
+        self.quality, self.mutual, self.listens = quality[links], mutual[links], listens[links]
+        self.gain = None if layout.gain is None else np.r_[layout.gain, 0.0][origin[links]]
+        self.timeline = _renumbered(layout, origin[links])
+        self.first = np.searchsorted(self.source, np.arange(self.size + 1, dtype=np.int32))
         self.degree = np.bincount(self.source[self.mutual], minlength=self.size)
-        self.audible = np.bincount(self.source[self.quality > 0], minlength=self.size)
-        self.adjacency = _adjacency(self.size, self.source[self.mutual], self.target[self.mutual])
-        self.diameter = _diameter_bounds(self.adjacency, self.group, self.group_first[:-1])
+        self.audible = np.bincount(self.source[tier[links] < 3], minlength=self.size)
+        heard = adjacency(self.size, self.source[self.listens], self.target[self.listens])
+        bounds = _directed_bounds if self.one_way else _diameter_bounds
+        self.diameter = bounds(heard, self.group, self.group_first[:-1])
+
+    @cached_property
+    def adjacency(self) -> csr_array:
+        return adjacency(self.size, self.source[self.mutual], self.target[self.mutual])
+
+    def lengths(self, positions: Any) -> Any:
+        """Of the links, for positions in the user's order."""
+        return np.linalg.norm(positions[self.row[self.source]] - positions[self.row[self.target]], axis=1)
 
     @cached_property
     def ids(self) -> list[str]:
@@ -58,28 +82,56 @@ class Network:
         self.all_ids = all_ids
         vars(self).pop("ids", None)
 
+    def check_ids(self, names: list[str], key: str | tuple[str | int, ...]) -> None:
+        for name in sorted(set(names).difference(self.ids if names else ())):
+            raise BadKey(key, f"no node is called {name!r}. The ids are {listed(map(repr, self.ids))}.")
+
     def members(self, group: int) -> slice:
         return slice(self.group_first[group], self.group_first[group + 1])
 
 
 def label_groups(size: int, source: Indices, target: Indices) -> Indices:
     """Each node's connected group, numbered from the largest."""
-    _, label = connected_components(_adjacency(size, source, target), directed=False)
-    return np.argsort(np.argsort(-np.bincount(label), kind="stable"))[label]
+    return _by_size(connected_components(adjacency(size, source, target), directed=False)[1])
 
 
-def _adjacency(size: int, source: Indices, target: Indices) -> csr_array:
+def _by_size(label: Indices) -> Indices:
+    return _inverse(np.argsort(-np.bincount(label), kind="stable"))[label]
+
+
+def _inverse(permutation: Indices) -> Indices:
+    inverse = np.empty(len(permutation), np.int32)
+    inverse[permutation] = np.arange(len(permutation), dtype=np.int32)
+    return inverse
+
+
+def adjacency(size: int, source: Indices, target: Indices) -> csr_array:
     return csr_array((np.ones(len(source)), (source.astype(np.int32), target.astype(np.int32))), (size, size))
 
 
-def _with_reverses(layout: Layout) -> tuple[Indices, Indices, np.ndarray, Indices]:
-    """Sorted links, each with the index of its reverse. A one-way link gets a reverse of quality 0."""
-    source, target = layout.source.astype(np.int64), layout.target.astype(np.int64)
-    keys = np.r_[source * layout.size + target, target * layout.size + source]
-    keys, first = np.unique(keys, return_index=True)
-    quality = np.r_[layout.quality, np.zeros(len(source))][first]
-    source, target = np.divmod(keys, layout.size)
-    return source, target, quality, np.argsort(target * layout.size + source)
+def _with_reverses(layout: Layout) -> tuple[Indices, Indices, Indices, Indices]:
+    """Sorted links, each with its index in the layout and that of its reverse. One that is added has -1."""
+    ends, shape = (layout.source.astype(np.int32), layout.target.astype(np.int32)), (layout.size,) * 2
+    given = csr_array((np.arange(2, 2 * len(ends[0]) + 1, 2, dtype=np.int32), ends), shape)
+    links = given + given.T.tocsr().sign()  # twice the index from 1, and odd if there is a reverse
+    origin = links.data // 2 - 1
+    links.data = np.arange(links.nnz, dtype=np.int32)
+    source = np.repeat(np.arange(layout.size, dtype=np.int32), np.diff(links.indptr))
+    return source, links.indices, origin, links.T.tocsr().data
+
+
+def _renumbered(layout: Layout, origin: Indices) -> list[tuple[float, Indices, Any]]:
+    link_of = np.full(len(layout.source) + 1 if layout.timeline else 0, -1)
+    if layout.timeline:
+        link_of[origin] = np.arange(len(origin))
+    steps = ((time, link_of[links], quality) for time, links, quality in layout.timeline)
+    return [(time, links[links >= 0], quality[links >= 0]) for time, links, quality in steps]
+
+
+def _directed_bounds(adjacency: csr_array, group: Indices, starts: Indices) -> Indices:
+    """Any node can reach any other by way of its group's first."""
+    ways = (dijkstra(graph, indices=starts, min_only=True) for graph in (adjacency, adjacency.T))
+    return np.sum([np.maximum.reduceat(distance, starts) for distance in ways], axis=0, dtype=np.int64)
 
 
 def _diameter_bounds(adjacency: csr_array, group: Indices, starts: Indices) -> Indices:

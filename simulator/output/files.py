@@ -9,10 +9,13 @@ import pyarrow as pa
 from pyarrow import csv
 
 from simulator.engine.state import Array
+from simulator.output.arrow import numbers, texts
 from simulator.output.folder import TABLES
 from simulator.results import Results, Table
 from simulator.scenario.model import Loaded
 from simulator.tables.cells import NUMBER
+
+ROWS_AT_ONCE = 1 << 17
 
 
 def write_files(folder: Path, loaded: Loaded, results: Results, plots: bool) -> None:
@@ -29,23 +32,24 @@ def write_files(folder: Path, loaded: Loaded, results: Results, plots: bool) -> 
 
 
 def write_table(path: Path, table: Table) -> None:
-    csv.write_csv(pa.table([_column(values) for values in table.values()], list(map(_as_text, table))), path)
+    """A piece at a time, since a large network's ids as text would outweigh the whole run."""
+    names, rows = list(map(as_text, table)), len(next(iter(table.values()), []))
+    with path.open("wb") as file:
+        for start in range(0, rows or 1, ROWS_AT_ONCE):
+            piece = pa.table(
+                [_column(values[start : start + ROWS_AT_ONCE]) for values in table.values()], names
+            )
+            csv.write_csv(piece, file, csv.WriteOptions(include_header=start == 0, batch_size=16_384))
 
 
 def _column(values: Array) -> Any:
-    """Built from buffers, because `pyarrow.array` imports pandas, which outlasts a small run."""
-    if values.dtype.kind in "OU":
-        encoded = {value: _as_text(value).encode() for value in set(values.tolist())}
-        cells = list(map(encoded.__getitem__, values.tolist()))
-        offsets = np.cumsum([0, *map(len, cells)])
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(cells))]
-        return pa.Array.from_buffers(pa.large_string(), len(cells), buffers)
-    values = values.astype(np.int8) if values.dtype == bool else values
-    known = np.packbits(~np.isnan(values), bitorder="little")  # NaN becomes an empty cell
-    buffers = [pa.py_buffer(known), pa.py_buffer(np.ascontiguousarray(values))]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+    if values.dtype.kind not in "OU":
+        return numbers(values)
+    places: dict[Any, int] = {}
+    codes = np.array([places.setdefault(cell, len(places)) for cell in values.tolist()], np.int32)
+    return pa.DictionaryArray.from_arrays(numbers(codes), texts(list(map(as_text, places))))
 
 
-def _as_text(cell: str | None) -> str:
+def as_text(cell: str | None) -> str:
     """A leading apostrophe keeps a spreadsheet from running text such as =1+1. Numbers are left alone."""
     return f"'{cell}" if cell and cell[0] in "=+-@\t\r" and not NUMBER.fullmatch(cell) else cell or ""

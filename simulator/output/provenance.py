@@ -6,12 +6,14 @@ from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from simulator.results import FORMAT_VERSION
-from simulator.scenario.model import Loaded
 from simulator.scenario.registry import FAMILIES, installed
 
+if TYPE_CHECKING:
+    from simulator.scenario.model import Loaded
+
+FORMAT_VERSION = 1
 _LIBRARIES = ("motesim", "numba", "numpy", "scipy", "simpy", "networkx", "pyarrow")
 
 
@@ -33,7 +35,7 @@ def library_versions() -> dict[str, str]:
     return {name: version(name) for name in _LIBRARIES} | {"source": digest.hexdigest()[:16]}
 
 
-def provenance(loaded: Loaded) -> dict[str, Any]:
+def provenance(loaded: "Loaded") -> dict[str, Any]:
     """Runs with the same `fingerprint` give the same results."""
     versions = {"python": platform.python_version(), **library_versions()}
     inputs = {str(path): file_hash(path) for path in sorted(loaded.sources.data)}

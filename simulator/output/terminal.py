@@ -56,7 +56,7 @@ class Display(Progress):
 def _share_done(simulation: Simulation) -> float:
     """Whichever is furthest along: the nodes, the time, or the error on its way to the tolerance."""
     scenario, sample = simulation.scenario, simulation.history.samples[-1]
-    shares = [1 - simulation.alive / simulation.network.size]
+    shares = [1 - simulation.crew.awaited / simulation.network.size]
     if scenario.time_limit != "auto":
         shares.append(sample.time / scenario.time_limit)
     if scenario.consensus.stop in ("rounds", "oracle") and sample.error_max >= 0:

@@ -8,14 +8,19 @@ from pydantic import Discriminator, Field, Tag
 
 from simulator.engine.events import schedule
 from simulator.engine.frames import count_dropped, count_sent
-from simulator.engine.state import LOSS, RADIO, WEAK_LINK, Array, World
+from simulator.engine.indexing import part
+from simulator.engine.state import DROP, LOSS, RADIO, WEAK_LINK, Array, World
+from simulator.engine.tracing import trace_frame
+from simulator.errors import BadKey
 from simulator.network.network import Network
-from simulator.radios.base import Radio
+from simulator.radios.base import FRAME_OVERHEAD, FRAME_PAYLOAD, Radio, RadioState
 from simulator.scenario.settings import Duration, Settings
 
-# IEEE 802.15.4 wraps up to 116 bytes in 6 of PHY and 11 of MAC. A longer frame is lost as a whole.
-FRAME_PAYLOAD, FRAME_OVERHEAD = 116, 17
-FIXED_DELAY, MEAN_DELAY, JITTER, COPIES_PER_NAT, UNTIL_LOSS, HAS_QUALITY = range(6)
+# In world.radio. From FATES on, it says of each of the next few hundred copies whether it will be lost.
+FIXED_DELAY, MEAN_DELAY, JITTER, COPIES_PER_NAT, HAS_QUALITY, HAS_EDGE, GOOD, BAD, BAD_LOSS = range(9)
+NEXT_FATE, FATES = range(9, 11)
+DRAWN_AHEAD = 512
+EDGE_CHANCE = 0  # in world.radio_links
 
 
 class ExponentialDelay(Settings):
@@ -37,6 +42,12 @@ class Lossy(Radio):
     """Each receiver loses each frame independently. There are no collisions."""
 
     loss: float = Field(0.0, ge=0, le=1, description="Chance that a receiver misses a frame, from 0 to 1.")
+    edge_loss: float = Field(
+        0.0,
+        ge=0,
+        le=1,
+        description="A further chance of loss at full range, which grows with distance squared.",
+    )
     delay: Delay = Field(0.002, description="Time to arrival, or `{kind: exponential, mean: ...}`.")
     jitter: Duration = Field(0.0, description="A further delay, uniform between zero and this.")
 
@@ -44,21 +55,39 @@ class Lossy(Radio):
         return (0.0, self.delay.mean) if isinstance(self.delay, ExponentialDelay) else (self.delay, 0.0)
 
     def delivery(self) -> float:
-        return 1 - self.loss
+        return (1 - self.loss) * (1 - min(self.edge_loss, 0.99))
 
     def latency(self) -> float:
         return sum(self._delays()) + self.jitter
 
-    def prepare(self, network: Network, rng: np.random.Generator) -> Array:
-        # The number of copies before the next loss is geometric: floor(exponential / -log(1 - loss)).
+    def check(self, network: Network) -> None:
+        if self.edge_loss and network.positions is None:
+            raise BadKey(
+                "edge_loss", "this network has no positions, so its links have no length. Remove it."
+            )
+
+    def prepare(self, network: Network, rng: np.random.Generator) -> RadioState:
+        settings = np.zeros(FATES + DRAWN_AHEAD + 2 * network.audible.max())
         scale = math.inf if self.loss == 0 else 0.0 if self.loss == 1 else -1 / math.log1p(-self.loss)
-        first_gap = scale * rng.standard_exponential()
-        return np.array([*self._delays(), self.jitter, scale, first_gap, (network.quality < 1).any()])
+        settings[:GOOD] = *self._delays(), self.jitter, scale, (network.quality < 1).any(), self.edge_loss
+        settings[NEXT_FATE] = len(settings)
+        state = RadioState(settings, links=np.ones((len(network.target), int(self.edge_loss > 0))))
+        if self.edge_loss:
+            self.moved(state, network, network.lengths(network.positions))
+        return state
+
+    def moved(self, state: RadioState, network: Network, lengths: Array) -> None:
+        """As in Cooja's unit disk model."""
+        if self.edge_loss:
+            reach = network.range or lengths.max(initial=0.0) or 1.0
+            state.links[:, EDGE_CHANCE] = 1 - self.edge_loss * (lengths / reach) ** 2
 
     @staticmethod
     def transmit(world: World, index: int) -> None:
         radio, frame = world.radio, world.frames[index]
-        frame.bytes += FRAME_OVERHEAD * ((frame.bytes + FRAME_PAYLOAD - 1) // FRAME_PAYLOAD)
+        frame.bytes += FRAME_OVERHEAD * (
+            1 if frame.bytes <= FRAME_PAYLOAD else -(-frame.bytes // FRAME_PAYLOAD)
+        )
         count_sent(world, frame)
         delay = radio[FIXED_DELAY]
         if radio[MEAN_DELAY] > 0:
@@ -69,17 +98,47 @@ class Lossy(Radio):
 
     @staticmethod
     def occur(world: World, kind: int, index: int) -> bool:
-        radio, frame = world.radio, world.frames[index]
-        until_loss, has_quality, heard = radio[UNTIL_LOSS], radio[HAS_QUALITY] > 0, 0
-        for link in range(frame.first, frame.last):
-            if has_quality and world.channel_rng.random() >= world.quality[link]:
+        lose_copies(world, world.frames[index])
+        return True
+
+
+def lose_copies(world: World, frame: Any) -> None:
+    """Leave in `world.heard` the links on which the frame gets through."""
+    radio, status, copies = world.radio, world.status[0], frame.last - frame.first
+    if radio[NEXT_FATE] + copies > len(radio):
+        _draw_fates(world)
+    fates = part(radio, int(radio[NEXT_FATE]), copies)
+    radio[NEXT_FATE] += copies
+    drops, heard = part(world.drops[LOSS], frame.first, copies), 0
+    if status.changing or radio[HAS_QUALITY] or radio[HAS_EDGE]:
+        for copy in range(copies):
+            link, rng = frame.first + copy, world.channel_rng
+            if world.quality[link] < 1 and rng.random() >= world.quality[link]:
                 count_dropped(world, frame, link, WEAK_LINK)
-            elif until_loss < 1:
+            elif fates[copy] or (radio[HAS_EDGE] and rng.random() >= world.radio_links[link, EDGE_CHANCE]):
                 count_dropped(world, frame, link, LOSS)
-                until_loss = radio[COPIES_PER_NAT] * world.channel_rng.standard_exponential()
             else:
-                until_loss -= 1
                 world.heard[heard] = link
                 heard += 1
-        radio[UNTIL_LOSS], world.status[0].heard = until_loss, heard
-        return True
+    else:
+        for copy in range(copies):  # without a branch, which the processor could not predict
+            world.heard[heard] = frame.first + copy
+            heard += 1 - int(fates[copy])
+            drops[copy] += int(fates[copy])
+        for copy in range(copies if status.tracing else 0):
+            if fates[copy]:
+                trace_frame(world, DROP, frame, frame.first + copy, LOSS)
+    status.heard = heard
+
+
+def _draw_fates(world: World) -> None:
+    """The number of copies before the next loss is geometric: floor(exponential / -log(1 - loss))."""
+    radio = world.radio
+    radio[NEXT_FATE], place = FATES, FATES - 1
+    part(radio, FATES, len(radio) - FATES)[:] = 0.0
+    while True:
+        gap = radio[COPIES_PER_NAT] * world.channel_rng.standard_exponential()
+        if not gap < len(radio) - 1 - place:
+            return
+        place += 1 + int(gap)
+        radio[place] = 1.0

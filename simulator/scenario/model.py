@@ -16,13 +16,16 @@ from pydantic import (
 from pydantic_core import core_schema
 
 from simulator.behaviour import Behaviour
+from simulator.change.keys import Beacons, Change, Clocks, Mobility
+from simulator.energy import Energy
 from simulator.errors import BadKey, InputError
 from simulator.network.layout import Topology
 from simulator.protocol import Protocol
 from simulator.radios.base import Radio
 from simulator.scenario.document import Document, KeyPath, to_yaml
 from simulator.scenario.registry import choose, installed
-from simulator.scenario.settings import Component, Settings, Sources, duration_or
+from simulator.scenario.settings import MAX_NODES, Component, Settings, Sources, duration_or
+from simulator.trace.keys import TraceKeys
 
 _AUTO = duration_or("auto")
 _STOP = duration_or("rounds", "oracle", "never")
@@ -40,12 +43,14 @@ class Kinds:
     def classes(self) -> dict[str, type[Component]]:
         loaded = {name: entry.load() for name, entry in sorted(installed(self.family).items())}
         return {
-            name: kind for name, kind in loaded.items() if getattr(kind, "computes", None) == self.computes
+            name: kind
+            for name, kind in loaded.items()
+            if getattr(kind, "computes", None) in (self.computes, "both")
         }
 
     def _validate(self, block: Any, info: ValidationInfo) -> Any:
         chosen = choose(self.family, self.base, {} if block is None else block, info.context, self.default)  # type: ignore[arg-type]
-        if self.computes and chosen.computes != self.computes:
+        if self.computes and chosen.computes not in (self.computes, "both"):
             choices = ", ".join(self.classes())
             raise BadKey("kind", f"{chosen.kind} does not compute {self.computes}. Choose from: {choices}.")
         return chosen
@@ -85,7 +90,12 @@ class Consensus(Settings):
         "the tolerance, a fixed duration, or nothing but `time_limit`.",
     )
     period: Annotated[Literal["auto"] | float, _AUTO[0], _AUTO[1]] = Field(
-        "auto", description="Mean time between a node's ticks; `auto` is 1 s."
+        "auto",
+        description="Mean time between a node's ticks. `auto` is 1 s, or more where a phase would fill over "
+        "20% of a neighbourhood's airtime.",
+    )
+    diameter: int | None = Field(
+        None, ge=1, le=MAX_NODES, description="The bound on hops that nodes are given. Default: a safe one."
     )
 
     @property
@@ -106,6 +116,14 @@ class Scenario(Settings):
     radio: Annotated[Radio, Kinds("radios", Radio, "lossy")] = _chosen("lossy", "What happens to frames.")
     consensus: Consensus = Field({}, validate_default=True, description="How nodes agree.")
     nodes: Annotated[Behaviour, Kinds("behaviours", Behaviour)] = Field(description="What each sensor does.")
+    changes: list[Change] = Field(
+        [], description="Crashes, joins and link failures. See [Change](change.md)."
+    )
+    mobility: Mobility | None = Field(None, description="Nodes move between random waypoints.")
+    beacons: Beacons = Field({}, validate_default=True, description="How nodes find and forget neighbours.")
+    clocks: Clocks = Field({}, validate_default=True, description="Drift, and late starts.")
+    energy: Energy = Field({}, validate_default=True, description="Power drawn, and batteries.")
+    trace: TraceKeys | None = Field(None, description="Write trace.parquet. See [Traces](traces.md).")
     sweep: dict[str, Any] = Field(
         {}, description="Dotted keys, each with a list or a range. See [Sweeps](sweeps.md)."
     )
@@ -114,7 +132,16 @@ class Scenario(Settings):
     def _ends(self) -> Self:
         if self.consensus.stop == "never" and self.time_limit == "auto":
             raise BadKey("consensus.stop", "with `never`, only the time limit ends the run. Set time_limit.")
+        if self.time_limit == "auto" and any(keys.endless for keys in (*self.changes, self.mobility) if keys):
+            raise BadKey("time_limit", "the network never stops changing, so consensus may not. Set a limit.")
+        if self.changing and self.consensus.stop == "oracle":
+            raise BadKey("consensus.stop", "the oracle needs a fixed network. Use `rounds` or a duration.")
         return self
+
+    @property
+    def changing(self) -> bool:
+        causes = self.changes, self.mobility, self.beacons.discover, self.energy.battery, self.network.changes
+        return any(causes)
 
 
 class Loaded(NamedTuple):

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 import simpy
+from simpy.events import URGENT
 
 
 class Clock(simpy.Environment):
@@ -13,16 +14,26 @@ class Clock(simpy.Environment):
         self.deadline = limit
         self.expired = False  # past the deadline, sensors may report but start nothing
         self.chores: deque[Callable[[], None]] = deque()  # done as soon as the current event is over
+        self.agenda = self._queue  # SimPy's heap of (time, priority, ...)
         self._allowance = limit if renewable else None
 
     def move_to(self, time: float) -> None:
         """Follow the loop. SimPy has no event before `time`."""
         self._now = time
 
-    def note_progress(self, lasting: float = 0.0) -> None:
+    def starting(self) -> bool:
+        """Whether the next event is the start of a process."""
+        return bool(self.agenda) and self.agenda[0][1] == URGENT
+
+    def freeze(self, process: simpy.Process) -> None:
+        """Never resume it. An interrupt would not do, since the process could catch it and go on."""
+        if process.is_alive and process._resume in (callbacks := process.target.callbacks or []):
+            callbacks.remove(process._resume)
+
+    def note_progress(self, lasting: float = 0.0, stretch: float = 1.0) -> None:
         """The automatic time limit counts from the latest new phase or step."""
         if self._allowance is not None:
-            self.deadline = max(self.deadline, self._now + lasting + self._allowance)
+            self.deadline = max(self.deadline, self._now + lasting + stretch * self._allowance)
 
     def after(self, seconds: float, action: Callable[[simpy.Event], None] | None = None) -> simpy.Timeout:
         if not 0 <= seconds < math.inf:

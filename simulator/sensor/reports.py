@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-RESERVED = frozenset({"id", "group", "time", "finished_at", "sent", "received"})
+RESERVED = frozenset(
+    {"id", "group", "time", "finished_at", "sent", "received", "joules", "joules_sending", "joules_listening"}
+)
 
 
 class Report(NamedTuple):
@@ -33,6 +35,10 @@ class Reports:
             self.repeated |= node in self.latest[name]
             self.latest[name][node] = value
         self.all.append(Report(time, node, values))
+
+    def forget(self, node: int) -> None:
+        for by_node in self.latest.values():
+            by_node.pop(node, None)
 
     def _checked(self, name: str, value: Any) -> Any:
         form: tuple[int, ...] | str = "text" if isinstance(value, str) else ()

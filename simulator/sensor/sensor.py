@@ -15,6 +15,7 @@ from simulator.engine.state import NONE
 from simulator.errors import listed
 from simulator.sensor.mailbox import Mailbox, Message
 from simulator.sensor.steps import Step, Steps
+from simulator.trace.recorder import as_text
 
 if TYPE_CHECKING:
     from simulator.simulation import Simulation
@@ -29,7 +30,9 @@ class Sensor:
         "_neighbours",
         "_node",
         "_phases",
+        "_rate",
         "_rng",
+        "_silent",
         "_simulation",
         "_spawned",
         "_steps",
@@ -37,20 +40,24 @@ class Sensor:
         "has_reading",
         "id",
         "memory",
+        "newcomer",
         "reading",
         "unanimous",
     )
 
-    def __init__(self, simulation: "Simulation", node: int, reading: Any, has_reading: bool) -> None:
+    def __init__(
+        self, simulation: "Simulation", node: int, reading: Any, has_reading: bool, rate: float
+    ) -> None:
         self.id = simulation.ids[node]
         self.reading = reading
         self.has_reading = has_reading
         self.memory: Any = None  # anything that `score` should find after the run
         self.cut_short = False  # whether `rounds`, a fixed duration or the time limit ended the latest phase
         self.unanimous = False  # whether every node of the group got the very same result from it
-        self._simulation, self._node = simulation, node
+        self.newcomer = False  # whether it joined or restarted during the run
+        self._simulation, self._node, self._rate = simulation, node, rate
         self._phases = 0
-        self._spawned = False
+        self._spawned = self._silent = False
         # Made on first use, since most behaviours need few of them and networks may be large.
         self._rng: np.random.Generator | None = None
         self._neighbours: tuple[str, ...] | None = None
@@ -60,11 +67,12 @@ class Sensor:
 
     @property
     def now(self) -> float:
-        return self._simulation.clock.now
+        """By its own clock."""
+        return self._simulation.clock.now * self._rate
 
     @property
     def given(self) -> Mapping[str, Any]:
-        return self._simulation.given
+        return self._simulation.crew.given
 
     @property
     def local(self) -> Any:
@@ -86,7 +94,14 @@ class Sensor:
     @property
     def neighbours(self) -> tuple[str, ...]:
         if self._neighbours is None:
-            self._neighbours = tuple(self._link_to())[: self._simulation.network.degree[self._node]]
+            simulation, node = self._simulation, self._node
+            network, world = simulation.network, simulation.kernel.world
+            targets = network.target[network.first[node] :][: network.degree[node]]
+            if simulation.live.changing:
+                targets = network.target[
+                    world.neighbours[network.first[node] :][: world.nodes["degree"][node]]
+                ]
+            self._neighbours = tuple(simulation.ids[target] for target in targets.tolist())
         return self._neighbours
 
     def average(
@@ -131,7 +146,7 @@ class Sensor:
         With a timeout the step lasts that long, and lost values are absent. Without one it lasts until
         all have arrived, asking again for lost ones.
         """
-        return self._stepper().exchange(value, timeout)
+        return self._stepper().exchange(value, timeout and timeout / self._rate)
 
     def send(self, to: str, value: Any) -> None:
         """Send once to a neighbour, or to any node that this one can hear."""
@@ -142,7 +157,7 @@ class Sensor:
 
     def receive(self, timeout: float | None = None) -> simpy.Event:
         """The oldest unread `Message`, or None once `timeout` seconds have passed."""
-        return self._inbox().receive(timeout)
+        return (self._mailbox or self._inbox()).receive(timeout and timeout / self._rate)
 
     def unread(self) -> list[Message]:
         """Take all the messages that have arrived, without waiting."""
@@ -150,20 +165,32 @@ class Sensor:
         return [messages.popleft() for _ in range(len(messages))]
 
     def sleep(self, seconds: float) -> simpy.Event:
-        return self._simulation.clock.after(seconds)
+        return self._simulation.clock.after(seconds / self._rate)
 
     def spawn(self, process: Process) -> simpy.Event:
         """Run a second generator on this sensor. It does not keep the run going."""
         self._spawned = True
-        return self._simulation.start(self, process)
+        return self._simulation.crew.spawn(self, process)
 
     def report(self, **values: Any) -> None:
         """Record numbers, arrays or text. The latest of each name becomes a column of nodes.csv."""
-        self._simulation.reports.add(self.now, self._node, values)
+        simulation = self._simulation
+        simulation.reports.add(simulation.clock.now, self._node, values)
+        if simulation.recorder.tracing:
+            simulation.recorder.note(simulation.clock.now, "report", self._node, as_text(values))
 
     def log(self, *words: object) -> None:
         """Add a line to log.csv."""
-        self._simulation.log.append((self.now, self._node, " ".join(map(str, words))))
+        simulation, text = self._simulation, " ".join(map(str, words))
+        simulation.log.append((simulation.clock.now, self._node, text))
+        simulation.recorder.note(simulation.clock.now, "log", self._node, text)
+
+    def skip_phases(self, count: int) -> None:
+        """For a `newcomer`: stay out of the next phases, which the others began without it."""
+        if not self.newcomer or count < 0:
+            raise ValueError("only a newcomer may skip phases, and only forwards")
+        self._phases += count
+        self._simulation.phases.skip(self._node, self._phases)
 
     def _agree(self, operation: str, x: ArrayLike, weight: float, *options: Any) -> simpy.Event:
         if self._simulation.clock.expired:
@@ -176,7 +203,9 @@ class Sensor:
         call = checked_call(operation, value.shape, *options)
         row = call.encode(value if weight else None)
         self._phases += 1
-        return self._simulation.phases.enter(self._node, self._phases - 1, call, row, float(weight))
+        return self._simulation.phases.enter(
+            self._node, self._phases - 1, call, row, float(weight), self._rate
+        )
 
     def _link_to(self) -> dict[str, int]:
         if self._links is None:
@@ -187,11 +216,11 @@ class Sensor:
         return self._links
 
     def _send(self, to: str | None, value: Any, step: Step | None) -> None:
-        link = NONE if to is None else self._link_to().get(to)
+        link = NONE if to is None else (self._links or self._link_to()).get(to)
         if link is None:
             known = listed(map(repr, self.neighbours)) or "none"
             raise ValueError(f"node {self.id} has no link with {to!r}. Its neighbours are: {known}.")
-        self._simulation.post(self._node, link, value, step)
+        self._simulation.post(self, link, value, step)
 
     def _inbox(self) -> Mailbox:
         if self._mailbox is None:
@@ -200,7 +229,19 @@ class Sensor:
 
     def _stepper(self) -> Steps:
         if self._steps is None:
-            self._steps = Steps(
-                self._simulation.clock, self.neighbours, self._send, self._simulation.round_trip
-            )
+            simulation = self._simulation
+            retry = simulation.scenario.consensus.period_seconds + 2 * simulation.scenario.radio.latency()
+            # On a shared medium, nodes that all ask at once would collide each time.
+            scatter = self.rng.random if simulation.scenario.radio.shares_medium else None
+            self._steps = Steps(simulation.clock, self.neighbours, self._send, retry, scatter)
         return self._steps
+
+    def _relinked(self) -> None:
+        self._neighbours = None
+        if self._steps:
+            self._steps.relink(self.neighbours)
+
+    def _fall_silent(self) -> None:
+        self._silent, self._neighbours = True, None
+        if self._steps:
+            self._steps.relink(())

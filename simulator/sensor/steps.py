@@ -28,9 +28,12 @@ class Steps:
         neighbours: tuple[str, ...],
         send: Callable[[str | None, Any, Step], None],
         retry: float,
+        scatter: Callable[[], float] | None,
     ) -> None:
         self._clock, self._neighbours, self._send, self._retry = clock, neighbours, send, retry
+        self._scatter = scatter
         self._known = frozenset(neighbours)
+        self._companions = neighbours  # those that have been there from the first step
         self._number = 0
         self._latest_heard = 0
         self._mine: dict[int, Any] = {}  # a waiting neighbour is at most one step behind
@@ -47,7 +50,7 @@ class Steps:
         self._open = event = Event(self._clock)
         self._timed = timeout is not None
         if timeout is None:
-            self._clock.after(self._retry, lambda _: self._ask_again(event))
+            self._ask_later(event)
         else:
             self._clock.after(timeout, lambda _: self._close(event))
         self._clock.note_progress(timeout or 0.0)
@@ -66,12 +69,19 @@ class Steps:
             self._latest_heard = max(self._latest_heard, step.number)
             self._check()
 
+    def relink(self, neighbours: tuple[str, ...]) -> None:
+        """A step without a timeout does not wait for a new neighbour, whose count of steps may differ."""
+        self._neighbours, self._known = neighbours, frozenset(neighbours)
+        self._companions = tuple(name for name in self._companions if name in self._known)
+        self._check()
+
     def _check(self) -> None:
         """A timed step never ends early for being complete: a lucky node would run ahead of its
         neighbours and miss their values from then on. It does end early to catch up with one.
         """
         if self._open is not None:
-            complete = len(self._theirs[self._number]) == len(self._neighbours)
+            heard = self._theirs[self._number]
+            complete = len(heard) >= len(self._companions) and all(name in heard for name in self._companions)
             if self._latest_heard > self._number if self._timed else complete:
                 self._close(self._open)
 
@@ -81,8 +91,12 @@ class Steps:
             event.succeed({name: heard[name] for name in self._neighbours if name in heard})
             self._open = None
 
+    def _ask_later(self, event: Event) -> None:
+        wait = self._retry * (0.5 + 2 * self._scatter() if self._scatter else 1)
+        self._clock.after(wait, lambda _: self._ask_again(event))
+
     def _ask_again(self, event: Event) -> None:
         if event is self._open:
-            missing = tuple(name for name in self._neighbours if name not in self._theirs[self._number])
+            missing = tuple(name for name in self._companions if name not in self._theirs[self._number])
             self._send(None, self._mine[self._number], Step(self._number, missing))
-            self._clock.after(self._retry, lambda _: self._ask_again(event))
+            self._ask_later(event)

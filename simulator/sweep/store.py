@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from simulator.output.provenance import FORMAT_VERSION
 from simulator.protocol import Floats
-from simulator.results import FORMAT_VERSION
 from simulator.sweep.worker import HISTORY, Outcome
 
 NAME = ".finished.sqlite"

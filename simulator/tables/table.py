@@ -4,7 +4,8 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import NoReturn
 
@@ -45,6 +46,9 @@ class Table:
 
     def notice(self, rows: Iterable[int], what: str) -> None:
         _notice(self.path, [self.lines[row] for row in rows], what)
+
+    def select(self, rows: NDArray[np.bool_]) -> "Table":
+        return replace(self, lines=list(compress(self.lines, rows)), rows=list(compress(self.rows, rows)))
 
     def _cells(self, key: str) -> list[str]:
         column = self.columns[key]

@@ -1,0 +1,20 @@
+"""Broadcast gossip (Aysal, Yildiz, Sarwate and Scaglione, 2009)."""
+
+from simulator import BROADCAST, Floats, Frame, Node, Protocol
+
+
+class BroadcastGossip(Protocol):
+    """Whoever hears a value moves half way to it. Nodes agree fast, but on the average only in expectation."""
+
+    computes = "average"
+
+    @staticmethod
+    def tick(node: Node, out: Floats) -> int:
+        for k in range(out.shape[1]):
+            out[0, k] = node.state[0, k]
+        return BROADCAST
+
+    @staticmethod
+    def packet(node: Node, frame: Frame, entries: range, reply: Floats) -> None:
+        for k in entries:
+            node.state[0, k] += (frame.values[0, k] - node.state[0, k]) / 2

@@ -1,0 +1,1 @@
+"""Networks that change during a run: the keys, the present state, and what brings the changes about."""

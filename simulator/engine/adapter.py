@@ -1,0 +1,129 @@
+"""Builds a handler's view of its node, and calls it. Only this is compiled anew for each protocol."""
+
+import math
+from typing import Any
+
+from simulator.engine.indexing import part
+from simulator.engine.packing import first_note, place_in_frame
+from simulator.engine.state import DATA, GAIN, LOSE, NONE, REPLY, START, TAKE, TICK, Array, Phase, World
+from simulator.protocol import BROADCAST, DELAY, DONE, SILENT, Frame, Node
+
+protocol: Any = None  # the compiler binds the protocol's handlers and constants here
+
+
+def handle_node(world: World, phase: Phase, request: int, node: int, subject: int) -> int:
+    """`subject` is a neighbour's index, or the first payload row to fill."""
+    _note(world, phase, request, node, subject)
+    degree, speaks = world.nodes[node].degree, request != START and request < GAIN
+    notes = (protocol.frame_notes + protocol.addressed_notes * degree) * speaks
+    out_notes = part(phase.cells, first_note(phase, subject, degree) if speaks else 0, notes)
+    view = _view(world, phase, node, out_notes)
+    if speaks:
+        out = part(phase.payload, subject, protocol.frame_rows + protocol.addressed_rows * degree)
+        for k in range(notes):
+            out_notes[k] = 0.0
+        if protocol.foreign:
+            out[:] = 0.0  # rows left unwritten must not leak another node's old frame
+        to = protocol.tick(view, out) if protocol.has_tick and request == TICK else protocol.timer(view, out)
+        if protocol.foreign and not SILENT <= to < degree:
+            raise IndexError(
+                "return BROADCAST, ANY_NEIGHBOUR, SILENT or a neighbour's index below node.degree"
+            )
+        _note_return(world)
+        return to
+    if request == START:
+        protocol.start(view, phase.values[node])
+    elif request == LOSE:
+        protocol.lost(view, subject)
+    else:
+        protocol.gained(view, subject)
+    _note_return(world)
+    return BROADCAST
+
+
+def handle_frame(world: World, phase: Phase, index: int, position: int) -> int:
+    """Hand the frame to the receivers in `world.heard`, from `position` on.
+
+    Stops at one that replies or asks for something, and returns 2 * its position + whether it replied.
+    """
+    frame, count = world.frames[index], world.status[0].heard
+    start, is_reply = frame.offset + frame.header_rows, frame.kind == REPLY
+    values, reply = (
+        part(phase.payload, start, protocol.frame_rows),
+        part(phase.scratch, 0, protocol.frame_rows),
+    )
+    notes, entries = first_note(phase, start, frame.degree), range(phase.payload.shape[1])
+    for at in range(position, count):
+        _note(world, phase, TAKE, at, index)
+        link, place = world.links[world.heard[at]], 0
+        if (protocol.addressed_rows or protocol.addressed_notes) and frame.kind == DATA:
+            place = place_in_frame(world, phase, frame, world.heard[at])
+        mine = start + protocol.frame_rows + place * protocol.addressed_rows
+        my_notes = notes + protocol.frame_notes + place * protocol.addressed_notes
+        heard = Frame(
+            values,
+            part(phase.payload, mine, 0 if is_reply else protocol.addressed_rows),
+            part(phase.cells, notes, 0 if is_reply else protocol.frame_notes),
+            part(phase.cells, my_notes, 0 if is_reply else protocol.addressed_notes),
+            int(link.entry - world.nodes[link.target].first),
+            is_reply,
+        )
+        if protocol.foreign:
+            reply[:] = 0.0
+            heard = _private_copy(heard, phase)
+        replies = protocol.packet(
+            _view(world, phase, link.target, part(phase.cells, 0, 0)), heard, entries, reply
+        )
+        _note_return(world)
+        if replies:
+            return 2 * at + 1
+        if protocol.asks and (world.requests[DONE] or not math.isnan(world.requests[DELAY])):
+            return 2 * at
+    return 2 * count
+
+
+def _note(world: World, phase: Phase, request: int, node: int, subject: int) -> None:
+    """Compiled code has no traceback. This lets Python repeat a failed call to find the user's line."""
+    if protocol.foreign:
+        status = world.status[0]
+        status.request, status.node, status.subject, status.slot = request, node, subject, phase.info[0].slot
+
+
+def _note_return(world: World) -> None:
+    if protocol.foreign:
+        world.status[0].slot = NONE
+
+
+def _view(world: World, phase: Phase, node: int, out_notes: Array) -> Node:
+    me, status = world.nodes[node], world.status[0]
+    return Node(
+        phase.state[node],
+        part(phase.link_state, me.first, me.degree),
+        phase.notes[node],
+        part(phase.link_notes, me.first, me.degree),
+        out_notes,
+        int(me.degree),
+        int(world.motes[node].listeners if status.one_way else me.degree),
+        int(world.diameter[me.group]),
+        phase.info[0].period,
+        phase.payload.shape[1] > phase.info[0].entries,
+        protocol.settings(phase.settings),
+        world.protocol_rng,
+        status.now * world.motes[node].rate,
+        world.requests,
+        phase.sets,
+    )
+
+
+def _private_copy(frame: Frame, phase: Phase) -> Frame:
+    """A handler that wrote to a shared frame would reach later receivers without the radio."""
+    values = part(phase.scratch, protocol.frame_rows, protocol.frame_rows)
+    notes = part(phase.cells, 0, len(frame.notes))  # the payload's first rows are kept free for this
+    copy(frame.values, values)
+    copy(frame.notes, notes)
+    return Frame(values, frame.mine, notes, frame.my_notes, frame.neighbour, frame.is_reply)
+
+
+def copy(source: Array, target: Array) -> None:
+    for k in range(target.size):
+        target.flat[k] = source.flat[k]

@@ -1,0 +1,156 @@
+"""Allocates the arrays of the world and of a phase."""
+
+import math
+from typing import Any
+
+import numba
+import numpy as np
+
+from simulator.engine import state
+from simulator.engine.call import Call
+from simulator.engine.compiler import Built
+from simulator.engine.handlers import Handlers
+from simulator.engine.state import NONE, Array, Phase, World
+from simulator.engine.stopping import SPREAD_ROWS
+from simulator.network.network import Network
+from simulator.protocol import FRAME_PARTS, Protocol
+from simulator.radios.base import Radio
+from simulator.streams import Streams
+
+CACHE_LINE = 64
+CACHED_LINKS = 50_000
+
+
+def zeros(shape: int | tuple[int, ...], dtype: Any = float) -> Array:
+    """Aligned to a cache line, which numpy does not promise and wide vector instructions need for speed."""
+    size = math.prod(shape if isinstance(shape, tuple) else [shape]) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
+
+
+def grown(pool: Array, needed: int) -> Array:
+    if len(pool) > needed:
+        return pool
+    larger = zeros((2 * int(needed), *pool.shape[1:]), pool.dtype)
+    larger[: len(pool)] = pool
+    return larger
+
+
+def new_world(
+    network: Network, radio: Radio, handlers: list[Built], streams: Streams, changing: bool
+) -> World:
+    size, count = network.size, len(network.target)
+    nodes, motes, links = zeros(size, state.NODE), zeros(size, state.MOTE), zeros(count, state.LINK)
+    nodes["first"], nodes["group"], nodes["audible"] = network.first[:-1], network.group, network.audible
+    motes["rate"], motes["links"], links["target"] = 1.0, np.diff(network.first), network.target
+    # Each receiver of a frame may set a timer, send a final frame and a reply, and have each traced.
+    reserve = 5 * int(motes["links"].max() if changing else network.audible.max()) + 12
+    status = zeros(1, state.STATUS)
+    status["next_tick"], status["reserve"], status["large"] = math.inf, reserve, count > CACHED_LINKS
+    status["spare_frame"], status["slot"], status["short_slot"] = NONE, NONE, NONE
+    status["changing"], status["one_way"], status["min_quality"] = (
+        changing,
+        network.one_way,
+        network.min_quality,
+    )
+    queue = zeros(2 * reserve, state.EVENT)
+    queue["time"] = math.inf
+    clocks, channel = streams.generator("clocks"), streams.generator("channel")
+    prepared = radio.prepare(network, channel)
+    gain = np.zeros(0)
+    if radio.shares_medium:
+        gain = (network.quality > 0).astype(float) if network.gain is None else network.gain.copy()
+    world = World(
+        status=status,
+        nodes=nodes,
+        motes=motes,
+        links=links,
+        back=network.back,
+        neighbours=zeros(count * changing, np.int32),
+        peers=zeros(count * changing, state.PEER),
+        quality=network.quality.copy() if changing else network.quality,
+        gain=gain,
+        drops=zeros((len(state.CAUSES), count), np.int64),
+        diameter=network.diameter.copy(),
+        queue=queue,
+        frames=zeros(2 * reserve, state.FRAME),
+        tickers=zeros(size + 1, state.TICKER),
+        coming=clocks.random(state.LOOKAHEAD),
+        heard=zeros(reserve, np.int32),
+        wakes=zeros(2 * reserve, state.WAKE),
+        trace=zeros(0, state.TRACE),
+        trace_values=zeros(0),
+        phases=np.zeros(4, object if numba.config.DISABLE_JIT else np.int64),
+        radio=np.ascontiguousarray(prepared.settings, float),
+        radio_nodes=np.ascontiguousarray(prepared.nodes, float),
+        radio_links=np.ascontiguousarray(prepared.links, float),
+        requests=np.array([math.nan, 0, 0]),
+        clock_rng=clocks,
+        channel_rng=channel,
+        protocol_rng=streams.generator("protocols"),
+        transmit=handlers[0].pointer,
+        occur=handlers[1].pointer,
+    )
+    set_neighbours(world, network, network.listens)
+    return world
+
+
+def set_neighbours(world: World, network: Network, listens: Array) -> None:
+    """Make the target of each of these links a neighbour of its source."""
+    links = np.flatnonzero(listens).astype(np.int32)
+    source = network.source[links]
+    degree = np.bincount(source, minlength=network.size)
+    entries = (network.first[:-1] - (np.cumsum(degree) - degree)).astype(np.int32)[source]
+    entries += np.arange(len(links), dtype=np.int32)
+    world.nodes["degree"], world.links["entry"] = degree, NONE
+    world.links["entry"][network.back[links]] = entries
+    if network.one_way:
+        world.motes["listeners"] = np.bincount(network.target[links], minlength=network.size)
+    if len(world.neighbours):
+        world.neighbours[entries] = links
+
+
+def new_phase(
+    world: World, protocol: Protocol, handlers: Handlers, call: Call, columns: slice, stop: int
+) -> Phase:
+    averages, entries = call.operation == "average", columns.stop - columns.start
+    width, size, links = entries + averages, len(world.nodes), len(world.links)
+    degree, changing = int(world.nodes["audible"].max()), bool(world.status[0].changing)
+    notes = protocol.frame_notes + (protocol.addressed_notes + changing) * degree
+    reply_rows = SPREAD_ROWS + protocol.frame_rows
+    longest = reply_rows + protocol.addressed_rows * degree + math.ceil(notes / width)
+    info = zeros(1, state.INFO)
+    info["entries"], info["stop"], info["reserve"] = entries, stop, longest + degree * (reply_rows + 1)
+    info["row_bytes"] = call.row_bytes(entries)
+    info["sign"], info["ticks"] = -1 if call.operation == "minimum" else 1, protocol.has_tick()
+    for name in (*FRAME_PARTS, "newest_only", "listens_early"):
+        info[name] = getattr(protocol, name)
+    strangers = bool((world.nodes["degree"] != world.nodes["audible"]).any() or world.status[0].one_way)
+    info["screened"] = strangers or changing or stop == state.BY_ROUNDS or protocol.newest_only
+    info["used"] = math.ceil(protocol.frame_notes / width)  # for a private copy of a frame's notes
+    members, payload = (
+        zeros(size, state.MEMBER),
+        zeros((int(2 * info["reserve"][0] + info["used"][0]), width)),
+    )
+    members["ticker"] = NONE
+    return Phase(
+        info=info,
+        members=members,
+        hearing=zeros(links, state.HEARING),
+        state=zeros((size, protocol.state_rows, width)),
+        link_state=zeros((links, protocol.link_rows, width)),
+        notes=zeros((size, protocol.notes)),
+        link_notes=zeros((links, protocol.link_notes)),
+        spread=zeros((size, SPREAD_ROWS * (averages and stop == state.BY_ROUNDS), width)),
+        values=np.full((size, width), math.nan),
+        payload=payload,
+        cells=payload.reshape(-1),
+        spare_rows=np.full(longest + 1, NONE, np.int64),
+        scratch=zeros((2 * protocol.frame_rows, width)),
+        settings=np.array([getattr(protocol, name) for name in protocol.key_names()], float),
+        sets=call.set_ends()[columns] - columns.start,
+        bounds=zeros((len(world.diameter), 2, width)),
+        outside=np.full(len(world.diameter), NONE, np.int64),
+        handle_node=handlers.node.pointer,
+        handle_frame=handlers.frame.pointer,
+    )

@@ -1,0 +1,109 @@
+"""How nodes find and forget neighbours when the network changes.
+
+A beacon names the nodes whose beacons its sender has heard lately. Two nodes are neighbours while each
+hears the other name it. Only beacons over a link above `min_quality` count, as a mote can tell from
+their strength.
+"""
+
+import math
+from typing import Any
+
+from simulator.engine.adapter import copy
+from simulator.engine.events import next_due, schedule, wake
+from simulator.engine.frames import ID_BYTES, SEQUENCE_BYTES, new_frame
+from simulator.engine.state import (
+    BEACON,
+    BEACON_DUE,
+    GAIN,
+    LOSE,
+    NEIGHBOUR_GAINED,
+    NEIGHBOUR_LOST,
+    NONE,
+    RELINKED,
+    RUNNING,
+    SERVING,
+    Phase,
+    World,
+    as_phase,
+)
+from simulator.engine.stopping import spoil_epoch
+from simulator.engine.tracing import trace_row
+from simulator.protocol import BARE, DELAY, DONE
+
+REMEMBERED = 60  # a sender's latest beacons; an older one that is still in flight is ignored
+
+
+def start_beacons(world: World, now: float, node: int) -> float:
+    world.status[0].now = now
+    delay = world.status[0].beacon_interval * world.clock_rng.random()
+    schedule(world, delay, BEACON_DUE, node, world.motes[node].boots)
+    return next_due(world)
+
+
+def send_beacon(world: World, node: int, boots: int) -> None:
+    status, mote, first = world.status[0], world.motes[node], world.nodes[node].first
+    if mote.down or mote.boots != boots:
+        return
+    named = 0
+    for link in range(first, first + mote.links):
+        peer = world.peers[link]
+        recent = int((status.now - peer.heard_at) * mote.rate <= status.patience)
+        peer.listed = (peer.listed << 1 | recent) & (2**REMEMBERED - 1)
+        named += recent
+        if not recent and world.links[world.back[link]].entry != NONE:
+            _relink(world, LOSE, node, link)
+    mote.beacons += 1
+    index = new_frame(world, BEACON, node, NONE, SEQUENCE_BYTES + ID_BYTES * named)
+    world.frames[index].round_number, world.frames[index].degree = mote.beacons, boots
+    world.transmit(world, index)
+    delay = status.beacon_interval * (0.5 + world.clock_rng.random()) / mote.rate
+    schedule(world, delay, BEACON_DUE, node, boots)
+
+
+def hear_beacon(world: World, frame: Any, link: int) -> None:
+    age = world.motes[frame.source].beacons - frame.round_number
+    if world.quality[link] <= world.status[0].min_quality or age >= REMEMBERED:
+        return
+    peer, known = world.peers[world.back[link]], world.links[link].entry != NONE
+    # A neighbour that has restarted has forgotten all, so what is kept about it must go too.
+    wanted = (world.peers[link].listed >> age) & 1 == 1 and not (known and peer.boots != frame.degree)
+    peer.heard_at, peer.boots = world.status[0].now, frame.degree
+    if wanted != known:
+        _relink(world, GAIN if wanted else LOSE, world.links[link].target, world.back[link])
+
+
+def _relink(world: World, change: int, node: int, link: int) -> None:
+    """Add the link's target to the end of the node's neighbours, or move the last one into its place."""
+    me, incoming = world.nodes[node], world.links[world.back[link]]
+    if change == GAIN:
+        incoming.entry, world.neighbours[me.first + me.degree] = me.first + me.degree, link
+        me.degree += 1
+    entry, last = incoming.entry, me.first + me.degree - 1
+    for handle in world.phases:
+        if handle != 0:
+            phase = as_phase(handle)
+            if RUNNING <= phase.members[node].stage <= SERVING:
+                phase.handle_node(world, phase, change, node, int(entry - me.first))
+                world.requests[DELAY], world.requests[DONE], world.requests[BARE] = math.nan, 0, 0
+                spoil_epoch(world, phase, node)
+            if change == LOSE:
+                _move_entry(phase, last, entry)
+    if change == LOSE:
+        world.neighbours[entry] = moved = world.neighbours[last]
+        world.links[world.back[moved]].entry = entry
+        incoming.entry = NONE
+        me.degree -= 1
+    wake(world, RELINKED, node, link)
+    if world.status[0].tracing:
+        trace_row(
+            world, NEIGHBOUR_GAINED if change == GAIN else NEIGHBOUR_LOST, node, world.links[link].target
+        )
+
+
+def _move_entry(phase: Phase, old: int, new: int) -> None:
+    copy(phase.link_state[old], phase.link_state[new])
+    copy(phase.link_notes[old], phase.link_notes[new])
+    phase.hearing[new] = phase.hearing[old]
+    phase.link_state[old][:] = 0.0
+    phase.link_notes[old][:] = 0.0
+    phase.hearing[old].newest, phase.hearing[old].round_number = 0, 0

@@ -1,0 +1,56 @@
+"""Rows of the trace, gathered in a buffer that Python empties."""
+
+import math
+from typing import Any
+
+from simulator.engine.events import watch_room
+from simulator.engine.indexing import part
+from simulator.engine.state import ESTIMATE, NONE, SEND, Phase, World, as_phase
+from simulator.engine.stopping import estimate
+
+
+def trace_row(world: World, event: int, source: int, target: int) -> Any:
+    """A new row, which takes all values that no row has yet."""
+    status = world.status[0]
+    row = world.trace[status.traced]
+    row.time, row.event, row.source, row.target, row.latency = status.now, event, source, target, math.nan
+    row.message, row.bytes, row.phase, row.slice, row.cause = NONE, NONE, NONE, NONE, NONE
+    row.values, status.attached = status.valued - status.attached, status.valued
+    status.traced += 1
+    watch_room(world, status.trace_room, status.traced)
+    return row
+
+
+def trace_frame(world: World, event: int, frame: Any, link: int, cause: int) -> Any:
+    row = trace_row(world, event, frame.source, NONE if link == NONE else world.links[link].target)
+    row.message, row.bytes, row.phase, row.cause = frame.message, frame.bytes, frame.phase, cause
+    if event != SEND:
+        row.latency = row.time - frame.sent_at
+    if frame.slot != NONE:
+        row.slice = as_phase(world.phases[frame.slot]).info[0].slice
+    return row
+
+
+def _take_values(world: World, count: int) -> int:
+    status = world.status[0]
+    status.valued += count
+    watch_room(world, len(world.trace_values) - status.valued, status.value_reserve)
+    return status.valued - count
+
+
+def trace_payload(world: World, phase: Phase, offset: int, rows: int) -> None:
+    """For the row that comes next."""
+    width = phase.payload.shape[1]
+    values = part(world.trace_values, _take_values(world, rows * width), rows * width)
+    for k in range(len(values)):
+        values[k] = phase.info[0].sign * phase.cells[offset * width + k]
+
+
+def trace_estimate(world: World, phase: Phase, node: int, message: int) -> None:
+    info = phase.info[0]
+    values = part(world.trace_values, _take_values(world, info.entries), info.entries)
+    estimate(phase, node, values)
+    for k in range(len(values)):
+        values[k] *= info.sign
+    row = trace_row(world, ESTIMATE, node, NONE)
+    row.message, row.phase, row.slice = message, info.number, info.slice

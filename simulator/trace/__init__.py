@@ -1,0 +1,1 @@
+"""Message traces: recording, replaying, querying and printing them."""

@@ -1,0 +1,100 @@
+"""Streams the recorder's rows to Parquet, one row group at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
+from simulator.engine.state import CAUSES, NONE, TRACE, Array
+from simulator.network.network import Network
+from simulator.output.arrow import numbers, texts
+from simulator.output.provenance import FORMAT_VERSION
+from simulator.trace.keys import EVENTS, TraceKeys
+from simulator.trace.recorder import Note, Write
+
+_COLUMNS = ("time", "event", "message", "source", "target", "cause", "bytes", "phase", "latency", "slice")
+OPTIONS: dict[str, Any] = {
+    "use_dictionary": ["event", "source", "target", "cause", "bytes", "phase", "slice"],
+    "column_encoding": {"message": "DELTA_BINARY_PACKED"},
+    "compression": {"text": "zstd", "values.list.element": "zstd"},
+    "write_statistics": ["time", "message"],
+    "store_schema": False,  # so that readers see plain text in place of dictionary codes
+}
+
+
+@contextmanager
+def trace_writer(path: Path, network: Network, keys: TraceKeys) -> Iterator[Write]:
+    ids = [network.ids[row] for row in network.row.tolist()]
+    words = {"event": texts(EVENTS), "cause": texts(CAUSES), "source": texts(ids)}
+    words["target"], followed = words["source"], np.r_[np.isin(ids, keys.nodes) if keys.nodes else [], False]
+
+    def column(rows: Array, name: str) -> Any:
+        values = np.ascontiguousarray(rows[name])
+        array = numbers(values, None if values.dtype.kind == "f" else values != NONE)
+        return _coded(array, words[name], values) if name in words else array
+
+    def table(rows: Array, values: Array, notes: list[Note]) -> Any:
+        rows, text = _merged(rows, notes)
+        columns = {name: column(rows, name) for name in _COLUMNS} | {"text": text}
+        if keys.payloads or keys.estimates:
+            offsets, empty = np.r_[0, np.cumsum(rows["values"])].astype(np.int32), rows["values"] == 0
+            columns["values"] = pa.ListArray.from_arrays(
+                numbers(offsets), numbers(values), mask=pa.array(empty)
+            )
+        return pa.table(columns).filter(_kept(rows, keys, followed)) if keys.limited else pa.table(columns)
+
+    with parquet.ParquetWriter(path, table(np.zeros(0, TRACE), np.zeros(0), []).schema, **OPTIONS) as file:
+        file.add_key_value_metadata(
+            {"motesim.format_version": str(FORMAT_VERSION), "motesim.trace": keys.model_dump_json()}
+        )
+
+        def write(rows: Array, values: Array, notes: list[Note]) -> None:
+            if len(kept := table(rows, values, notes)):
+                file.write_table(kept)
+
+        yield write
+
+
+def _coded(codes: Any, words: Any, values: Array) -> Any:
+    """Each row group stores the whole dictionary, so that of a large network is cut to what occurs."""
+    if len(words) > len(values) // 8:
+        used, places = np.unique(np.maximum(values, 0), return_inverse=True)
+        codes, words = numbers(places.astype(values.dtype), values != NONE), words.take(numbers(used))
+    return pa.DictionaryArray.from_arrays(codes, words, safe=False)
+
+
+def _merged(rows: Array, notes: list[Note]) -> tuple[Array, Any]:
+    """The rows with the notes in their places, and the column of text."""
+    if not notes:
+        return rows, pa.nulls(len(rows), pa.large_string())
+    place, time, event, node, phase = (np.array(field) for field in list(zip(*notes, strict=True))[:-1])
+    own = event != NONE
+    added = np.zeros(len(notes), TRACE)
+    for name in ("message", "bytes", "target", "slice", "cause"):
+        added[name] = NONE
+    added["time"], added["event"], added["source"], added["phase"], added["latency"] = (
+        time,
+        event,
+        node,
+        phase,
+        np.nan,
+    )
+    rows = np.insert(rows, place[own], added[own])
+    which = np.full(len(rows), NONE)
+    which[place + np.cumsum(own) - own] = np.arange(len(notes))
+    return rows, texts([note.text for note in notes]).take(numbers(which, which != NONE))
+
+
+def _kept(rows: Array, keys: TraceKeys, followed: Array) -> Array:
+    kept = (rows["time"] >= (keys.since or 0.0)) & (
+        rows["time"] <= (np.inf if keys.until is None else keys.until)
+    )
+    if keys.nodes:
+        kept &= (followed[rows["source"]] + followed[rows["target"]]) > 0
+    if keys.events:
+        kept &= np.isin(rows["event"], [EVENTS.index(name) for name in keys.events])
+    return kept
