@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from simulator.simulation import Simulation
 
 GROWTH = 1 / 40  # a run's length is unknown, so the gaps grow with the time: 92 samples a decade
-LARGE = 10_000  # nodes, from which a sample is dear enough to take at most once a period
+LARGE = 10_000  # nodes, from which a sample is dear enough to take at most once in two periods
 MARKED_PHASES = 100  # so many get a sample of their own when they end
 
 
@@ -36,7 +36,9 @@ class History:
         self._kernel, self._phases, self._recorder = simulation.kernel, simulation.phases, simulation.recorder
         self._behaviour = simulation.scenario.nodes
         self._watched = int(network.node_at[np.argmin(network.group[network.node_at])])
-        self._least_gap = period if network.size > LARGE else min(period / 8, simulation.clock.deadline / 200)
+        self._least_gap = (
+            2 * period if network.size > LARGE else min(period / 8, simulation.clock.deadline / 200)
+        )
         self._latest: Run | None = None
         self.samples: list[Sample] = []
         self.due = 0.0

@@ -92,7 +92,7 @@ def collect(simulation: Simulation, verdict: Verdict) -> Results:
     _add(nodes, "estimate", reports.final("estimate", order.tolist()))
     nodes["finished_at"] = simulation.crew.finished_at[order]
     world, scenario = simulation.kernel.world, simulation.scenario
-    unicasts = np.bincount(network.source, world.links["unicasts"], network.size).astype(np.int64)
+    unicasts = np.bincount(network.source, simulation.kernel.unicasts(), network.size).astype(np.int64)
     nodes["sent"] = (world.nodes["broadcasts"] + unicasts)[order]
     nodes["received"] = np.bincount(network.target, counts["received"], network.size).astype(np.int64)[order]
     for name in [name for name in reports.latest if name != "estimate"]:

@@ -6,17 +6,31 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from nodes.size import law
 from nodes.size.counting import Counting, Evidence
-from simulator import Behaviour, Floats, Group, Process, Results, Score, Sensor
+from simulator import Behaviour, Duration, Floats, Group, Process, Results, Score, Sensor
 
 
 class Size(Counting, Behaviour):
     """Anonymous nodes estimate how many they are, with an exact confidence interval."""
 
+    epochs: int = Field(1, ge=1, le=10_000, description="Counts in a row, to follow a changing network.")
+    epoch: Duration = Field(300.0, gt=0, description="The time from the start of one count to the next.")
+
     def run(self, sensor: Sensor) -> Process:
-        sensor.report(**(yield from self.count(sensor)))
+        if self.epochs == 1:
+            sensor.report(**(yield from self.count(sensor)))
+            return
+        first, sensor.memory = 0, {}
+        if sensor.newcomer:  # it waits for the next count, or asks for the result of the last
+            first = min(math.ceil(sensor.now / self.epoch), self.epochs - 1)
+            sensor.skip_phases(first)
+        for number in range(first, self.epochs):
+            yield sensor.sleep(max(number * self.epoch - sensor.now, 0))
+            sensor.memory[number] = yield from self.count(sensor)
+            sensor.report(epoch=number, **sensor.memory[number])
 
     def observe(self, phase: int, value: Floats) -> Mapping[str, float]:
         evidence = self.evidence(value)
@@ -24,7 +38,7 @@ class Size(Counting, Behaviour):
 
     def score(self, group: Group) -> Score:
         lower, upper = group.reported("lower"), group.reported("upper")
-        estimate = np.median(group.reported("estimate"))
+        estimate, last = np.median(group.reported("estimate")), group.consensus(self.epochs - 1)
         metrics = {
             "truth": group.size,
             "estimate": estimate,
@@ -38,11 +52,33 @@ class Size(Counting, Behaviour):
             mean, _, square = law.moments(1, self.shape)
             metrics |= {"relative_error_theory": mean - 1, "squared_relative_error_theory": square}
             metrics |= {"estimate_theory": mean * group.size, "covered_theory": self.confidence}
-        exact = self.estimates(self.evidence(group.consensus(0)))["estimate"]
-        return Score(exact, metrics=metrics, figures={"size": partial(self._draw, group.ids[0], group.size)})
+        exact = self.estimates(self.evidence(last))["estimate"] if last is not None else math.nan
+        if self.epochs == 1:
+            return Score(exact, metrics=metrics, figures={"size": partial(self._draw, group.ids[0], group.size)})
+        table = self._by_epoch(group)
+        return Score(exact, metrics=metrics, tables={"epochs": table}, figures={"size": partial(self._track, table)})
+
+    def _by_epoch(self, group: Group) -> dict[str, Any]:
+        """The medians over the nodes that took part, and are up now."""
+        counts = [[found[n] for found in group.memories if found and n in found] for n in range(self.epochs)]
+        numbers = [number for number, found in enumerate(counts) if found]
+        table = {"epoch": numbers, "time": np.multiply(numbers, self.epoch), "truth": list(map(group.size_in, numbers))}
+        for name in ("estimate", "lower", "upper"):
+            table[name] = [np.median([found[name] for found in counts[number]]) for number in numbers]
+        return table
+
+    def _track(self, table: dict[str, Any], figure: Any, results: Results) -> None:
+        axes, band = figure.subplots(), f"{self.confidence:.0%} interval"
+        axes.vlines(table["time"], table["lower"], table["upper"], alpha=0.3, linewidth=6, label=band)
+        axes.plot(table["time"], table["estimate"], "o", label="estimate")
+        axes.step(table["time"], table["truth"], ":", where="mid", color="0.3", label="true size")
+        axes.set(xlabel="start of the epoch (s)", ylabel="nodes", ylim=(0, None))
+        axes.legend(loc="lower right", frameon=False)
 
     def _draw(self, node: str, size: int, figure: Any, results: Results) -> None:
         history, axes = results.history, figure.subplots()
+        if "statistic" not in history:  # the node never counted
+            return
         samples = zip(
             history["statistic"].tolist(), np.nan_to_num(history["exact_count"]).tolist(), strict=True
         )

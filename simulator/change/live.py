@@ -31,7 +31,7 @@ class Live:
 
     def _forget_neighbours(self, node: int) -> None:
         world, links = self._world, slice(*self.network.first[node : node + 2])
-        world.nodes["degree"][node], world.links["entry"][world.back[links]] = 0, NONE
+        world.nodes["degree"][node], world.entries[world.back[links]] = 0, NONE
         world.peers["heard_at"][links] = -math.inf
         world.motes["boots"][node] += 1
 

@@ -46,18 +46,27 @@ def handle_frame(world: World, phase: Phase, index: int, position: int) -> int:
 
     Stops at one that replies or asks for something, and returns 2 * its position + whether it replied.
     """
+    width = phase.payload.shape[1]
+    if width == 1 and not protocol.foreign:  # spelt out, so that the loops over one number vanish
+        return _hand_over(world, phase, index, position, range(1))
+    if width == 2 and not protocol.foreign:  # ... or over a number and its weight
+        return _hand_over(world, phase, index, position, range(2))
+    return _hand_over(world, phase, index, position, range(width))
+
+
+def _hand_over(world: World, phase: Phase, index: int, position: int, entries: range) -> int:
     frame, count = world.frames[index], world.status[0].heard
     start, is_reply = frame.offset + frame.header_rows, frame.kind == REPLY
     values, reply = (
         part(phase.payload, start, protocol.frame_rows),
         part(phase.scratch, 0, protocol.frame_rows),
     )
-    notes, entries = first_note(phase, start, frame.degree), range(phase.payload.shape[1])
+    notes = first_note(phase, start, frame.degree)
     for at in range(position, count):
         _note(world, phase, TAKE, at, index)
-        link, place = world.links[world.heard[at]], 0
+        link, place = world.heard[at], 0
         if (protocol.addressed_rows or protocol.addressed_notes) and frame.kind == DATA:
-            place = place_in_frame(world, phase, frame, world.heard[at])
+            place = place_in_frame(world, phase, frame, link)
         mine = start + protocol.frame_rows + place * protocol.addressed_rows
         my_notes = notes + protocol.frame_notes + place * protocol.addressed_notes
         heard = Frame(
@@ -65,14 +74,14 @@ def handle_frame(world: World, phase: Phase, index: int, position: int) -> int:
             part(phase.payload, mine, 0 if is_reply else protocol.addressed_rows),
             part(phase.cells, notes, 0 if is_reply else protocol.frame_notes),
             part(phase.cells, my_notes, 0 if is_reply else protocol.addressed_notes),
-            int(link.entry - world.nodes[link.target].first),
+            int(world.entries[link] - world.nodes[world.targets[link]].first),
             is_reply,
         )
         if protocol.foreign:
             reply[:] = 0.0
             heard = _private_copy(heard, phase)
         replies = protocol.packet(
-            _view(world, phase, link.target, part(phase.cells, 0, 0)), heard, entries, reply
+            _view(world, phase, world.targets[link], part(phase.cells, 0, 0)), heard, entries, reply
         )
         _note_return(world)
         if replies:

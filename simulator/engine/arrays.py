@@ -40,9 +40,9 @@ def new_world(
     network: Network, radio: Radio, handlers: list[Built], streams: Streams, changing: bool
 ) -> World:
     size, count = network.size, len(network.target)
-    nodes, motes, links = zeros(size, state.NODE), zeros(size, state.MOTE), zeros(count, state.LINK)
+    nodes, motes = zeros(size, state.NODE), zeros(size, state.MOTE)
     nodes["first"], nodes["group"], nodes["audible"] = network.first[:-1], network.group, network.audible
-    motes["rate"], motes["links"], links["target"] = 1.0, np.diff(network.first), network.target
+    motes["rate"], motes["links"] = 1.0, np.diff(network.first)
     # Each receiver of a frame may set a timer, send a final frame and a reply, and have each traced.
     reserve = 5 * int(motes["links"].max() if changing else network.audible.max()) + 12
     status = zeros(1, state.STATUS)
@@ -53,9 +53,11 @@ def new_world(
         network.one_way,
         network.min_quality,
     )
-    queue = zeros(2 * reserve, state.EVENT)
-    queue["time"] = math.inf
+    lane, heap = zeros(64 << (size // 8192).bit_length(), state.EVENT), zeros(2 * reserve, state.EVENT)
+    lane["time"] = heap["time"] = status["next_event"] = math.inf
     clocks, channel = streams.generator("clocks"), streams.generator("channel")
+    draws = zeros(128, state.DRAW)
+    draws["gap"], draws["pick"] = clocks.standard_exponential(len(draws)), clocks.random(len(draws))
     prepared = radio.prepare(network, channel)
     gain = np.zeros(0)
     if radio.shares_medium:
@@ -64,7 +66,9 @@ def new_world(
         status=status,
         nodes=nodes,
         motes=motes,
-        links=links,
+        targets=network.target,
+        entries=zeros(count, np.int32),
+        unicasts=zeros(count, np.int64),
         back=network.back,
         neighbours=zeros(count * changing, np.int32),
         peers=zeros(count * changing, state.PEER),
@@ -72,10 +76,11 @@ def new_world(
         gain=gain,
         drops=zeros((len(state.CAUSES), count), np.int64),
         diameter=network.diameter.copy(),
-        queue=queue,
+        lane=lane,
+        heap=heap,
         frames=zeros(2 * reserve, state.FRAME),
         tickers=zeros(size + 1, state.TICKER),
-        coming=clocks.random(state.LOOKAHEAD),
+        draws=draws,
         heard=zeros(reserve, np.int32),
         wakes=zeros(2 * reserve, state.WAKE),
         trace=zeros(0, state.TRACE),
@@ -102,8 +107,8 @@ def set_neighbours(world: World, network: Network, listens: Array) -> None:
     degree = np.bincount(source, minlength=network.size)
     entries = (network.first[:-1] - (np.cumsum(degree) - degree)).astype(np.int32)[source]
     entries += np.arange(len(links), dtype=np.int32)
-    world.nodes["degree"], world.links["entry"] = degree, NONE
-    world.links["entry"][network.back[links]] = entries
+    world.nodes["degree"], world.entries[:] = degree, NONE
+    world.entries[network.back[links]] = entries
     if network.one_way:
         world.motes["listeners"] = np.bincount(network.target[links], minlength=network.size)
     if len(world.neighbours):
@@ -114,7 +119,7 @@ def new_phase(
     world: World, protocol: Protocol, handlers: Handlers, call: Call, columns: slice, stop: int
 ) -> Phase:
     averages, entries = call.operation == "average", columns.stop - columns.start
-    width, size, links = entries + averages, len(world.nodes), len(world.links)
+    width, size, links = entries + averages, len(world.nodes), len(world.targets)
     degree, changing = int(world.nodes["audible"].max()), bool(world.status[0].changing)
     notes = protocol.frame_notes + (protocol.addressed_notes + changing) * degree
     reply_rows = SPREAD_ROWS + protocol.frame_rows
@@ -127,6 +132,9 @@ def new_phase(
         info[name] = getattr(protocol, name)
     strangers = bool((world.nodes["degree"] != world.nodes["audible"]).any() or world.status[0].one_way)
     info["screened"] = strangers or changing or stop == state.BY_ROUNDS or protocol.newest_only
+    info["elaborate"] = (
+        changing or protocol.addressed_rows + protocol.frame_notes + protocol.addressed_notes > 0
+    )
     info["used"] = math.ceil(protocol.frame_notes / width)  # for a private copy of a frame's notes
     members, payload = (
         zeros(size, state.MEMBER),
@@ -145,6 +153,7 @@ def new_phase(
         values=np.full((size, width), math.nan),
         payload=payload,
         cells=payload.reshape(-1),
+        chain=payload.view(np.int64),
         spare_rows=np.full(longest + 1, NONE, np.int64),
         scratch=zeros((2 * protocol.frame_rows, width)),
         settings=np.array([getattr(protocol, name) for name in protocol.key_names()], float),

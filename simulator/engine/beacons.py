@@ -50,7 +50,7 @@ def send_beacon(world: World, node: int, boots: int) -> None:
         recent = int((status.now - peer.heard_at) * mote.rate <= status.patience)
         peer.listed = (peer.listed << 1 | recent) & (2**REMEMBERED - 1)
         named += recent
-        if not recent and world.links[world.back[link]].entry != NONE:
+        if not recent and world.entries[world.back[link]] != NONE:
             _relink(world, LOSE, node, link)
     mote.beacons += 1
     index = new_frame(world, BEACON, node, NONE, SEQUENCE_BYTES + ID_BYTES * named)
@@ -64,21 +64,21 @@ def hear_beacon(world: World, frame: Any, link: int) -> None:
     age = world.motes[frame.source].beacons - frame.round_number
     if world.quality[link] <= world.status[0].min_quality or age >= REMEMBERED:
         return
-    peer, known = world.peers[world.back[link]], world.links[link].entry != NONE
+    peer, known = world.peers[world.back[link]], world.entries[link] != NONE
     # A neighbour that has restarted has forgotten all, so what is kept about it must go too.
     wanted = (world.peers[link].listed >> age) & 1 == 1 and not (known and peer.boots != frame.degree)
     peer.heard_at, peer.boots = world.status[0].now, frame.degree
     if wanted != known:
-        _relink(world, GAIN if wanted else LOSE, world.links[link].target, world.back[link])
+        _relink(world, GAIN if wanted else LOSE, world.targets[link], world.back[link])
 
 
 def _relink(world: World, change: int, node: int, link: int) -> None:
     """Add the link's target to the end of the node's neighbours, or move the last one into its place."""
-    me, incoming = world.nodes[node], world.links[world.back[link]]
+    me, incoming = world.nodes[node], world.back[link]
     if change == GAIN:
-        incoming.entry, world.neighbours[me.first + me.degree] = me.first + me.degree, link
+        world.entries[incoming], world.neighbours[me.first + me.degree] = me.first + me.degree, link
         me.degree += 1
-    entry, last = incoming.entry, me.first + me.degree - 1
+    entry, last = world.entries[incoming], me.first + me.degree - 1
     for handle in world.phases:
         if handle != 0:
             phase = as_phase(handle)
@@ -90,14 +90,12 @@ def _relink(world: World, change: int, node: int, link: int) -> None:
                 _move_entry(phase, last, entry)
     if change == LOSE:
         world.neighbours[entry] = moved = world.neighbours[last]
-        world.links[world.back[moved]].entry = entry
-        incoming.entry = NONE
+        world.entries[world.back[moved]] = entry
+        world.entries[incoming] = NONE
         me.degree -= 1
     wake(world, RELINKED, node, link)
     if world.status[0].tracing:
-        trace_row(
-            world, NEIGHBOUR_GAINED if change == GAIN else NEIGHBOUR_LOST, node, world.links[link].target
-        )
+        trace_row(world, NEIGHBOUR_GAINED if change == GAIN else NEIGHBOUR_LOST, node, world.targets[link])
 
 
 def _move_entry(phase: Phase, old: int, new: int) -> None:

@@ -145,14 +145,14 @@ def deliver(world: World, phase: Phase, index: int) -> None:
         position = (stopped >> 1) + 1
         if position <= status.heard:
             link = world.heard[position - 1]
-            _grant(world, phase, world.links[link].target)
+            _grant(world, phase, world.targets[link])
             if stopped & 1:
                 _reply(world, phase, link)
     if status.heard and (info.stop == BY_ORACLE or status.estimates):
         for link in part(world.heard, 0, status.heard):
-            judge(world, phase, world.links[link].target)
+            judge(world, phase, world.targets[link])
             if status.estimates:
-                trace_estimate(world, phase, world.links[link].target, frame.message)
+                trace_estimate(world, phase, world.targets[link], frame.message)
         tell_if_all_within(world, phase, frame.source)
 
 
@@ -161,7 +161,7 @@ def _screen(world: World, phase: Phase, frame: Any) -> None:
     info, kept = phase.info[0], 0
     selective = frame.kind == DATA and (world.status[0].changing or frame.addressed < frame.degree)
     for link in part(world.heard, 0, world.status[0].heard):
-        node, entry = world.links[link].target, world.links[link].entry
+        node, entry = world.targets[link], world.entries[link]
         stage = phase.members[node].stage
         if entry == NONE:
             count_dropped(world, frame, link, NOT_NEIGHBOUR)
@@ -206,7 +206,7 @@ def _grant(world: World, phase: Phase, node: int) -> None:
 
 
 def _reply(world: World, phase: Phase, link: int) -> None:
-    node, info = world.links[link].target, phase.info[0]
+    node, info = world.targets[link], phase.info[0]
     if phase.members[node].stage != ABSENT:
         header = header_rows(world, phase, node) if info.stop == BY_ROUNDS else 0
         index = _new_frame(world, phase, REPLY, node, world.back[link])
@@ -267,7 +267,7 @@ def _send(world: World, phase: Phase, index: int) -> None:
         part(phase.payload, start, info.frame_rows)[:] = math.nan
     frame.bytes += rows * info.row_bytes
     frame.turn, frame.addressed = 0, frame.degree
-    if frame.kind == DATA and info.frame_notes + info.addressed_rows + info.addressed_notes + status.changing:
+    if info.elaborate and frame.kind == DATA:
         _address(world, phase, frame)
     if status.payloads:
         trace_payload(world, phase, start, rows + info.addressed_rows * frame.degree)
@@ -306,12 +306,28 @@ def _address(world: World, phase: Phase, frame: Any) -> None:
 def _fetch_receivers(world: World, phase: Phase, frame: Any) -> None:
     """What the frame will touch reaches the cache while it is in flight."""
     prefetch(world.drops[LOSS], frame.first)
-    prefetch(world.drops[LOSS], frame.last - 1)
-    for link in part(world.links, frame.first, frame.last - frame.first):
-        prefetch(phase.state, link.target)
-        if phase.info[0].screened:
-            prefetch(world.nodes, link.target)
-            prefetch(phase.members, link.target)
-            prefetch(phase.spread, link.target)
-            prefetch(phase.hearing, link.entry)
-            prefetch(phase.link_state, link.entry)
+    if frame.broadcast:
+        prefetch(world.drops[LOSS], frame.first + 8)
+        prefetch(world.drops[LOSS], frame.last - 1)
+    else:
+        prefetch(world.unicasts, frame.first)
+    if phase.info[0].screened:
+        prefetch(world.entries, frame.last - 1)
+        for link in range(frame.first, frame.last):
+            prefetch(world.nodes, world.targets[link])
+            prefetch(phase.members, world.targets[link])
+            prefetch(phase.spread, world.targets[link])
+            prefetch(phase.hearing, world.entries[link])
+            prefetch(phase.link_state, world.entries[link])
+            prefetch_row(phase.state, world.targets[link])
+    elif phase.payload.shape[1] > 1:
+        for link in range(frame.first, frame.last):
+            prefetch_row(phase.state, world.targets[link])
+    else:  # nodes that are numbered alike lie close, so their ends cover most
+        prefetch(phase.state, world.targets[frame.first])
+        prefetch(phase.state, world.targets[frame.last - 1])
+
+
+def prefetch_row(rows: Any, index: int) -> None:
+    for cell in range(0, min(rows.shape[2], 32), 8):
+        prefetch(rows[index, 0], cell)

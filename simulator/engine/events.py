@@ -3,43 +3,72 @@
 import math
 from typing import Any
 
-from simulator.engine.state import NONE, Phase, World, as_phase
+from simulator.engine.state import LOOKAHEAD, NONE, RADIO, Phase, World, as_phase
+
+REACH = 48  # how far from the lane's end an event may be put in
 
 
 def schedule(world: World, delay: float, kind: int, subject: int, slot: int = NONE) -> int:
-    """Queue an event, and return its number. Events of equal time leave in the order they came."""
-    status, queue = world.status[0], world.queue
-    time = status.now + delay
-    place = status.queued
-    while place > 0 and queue[(place - 1) >> 1].time > time:
-        queue[place] = queue[(place - 1) >> 1]
-        place = (place - 1) >> 1
-    status.queued += 1
+    """Queue an event, and return its number. Events of equal time leave in the order they came.
+
+    Frames mostly arrive in about the order they were sent, so they join a sorted ring, the *lane*, near
+    its end. What would go deeper goes into a heap.
+    """
+    status, lane, heap, mask = world.status[0], world.lane, world.heap, len(world.lane) - 1
+    time, place, length = status.now + delay, status.lane_end, status.lane_end - status.lane_start
+    if kind >= RADIO and (length < REACH or (length < mask and lane[(place - REACH) & mask].time <= time)):
+        while place > status.lane_start and lane[(place - 1) & mask].time > time:
+            lane[place & mask] = lane[(place - 1) & mask]
+            place -= 1
+        status.lane_end += 1
+        event = lane[place & mask]
+    else:
+        place = status.heaped
+        while place > 0 and heap[(place - 1) >> 1].time > time:
+            heap[place] = heap[(place - 1) >> 1]
+            place = (place - 1) >> 1
+        status.heaped += 1
+        watch_room(world, len(heap) - status.heaped, status.reserve)
+        event = heap[place]
     status.scheduled += 1
-    event = queue[place]
+    status.next_event = min(status.next_event, time)
     event.time, event.order = time, status.scheduled
     event.kind, event.subject, event.slot = kind, subject, slot
-    watch_room(world, len(queue) - status.queued, status.reserve)
     return status.scheduled
 
 
 def next_due(world: World) -> float:
-    return min(world.status[0].next_tick, world.queue[0].time)
+    return min(world.status[0].next_tick, world.status[0].next_event)
 
 
-def remove_first(world: World) -> None:
-    status, queue = world.status[0], world.queue
-    status.queued -= 1
-    size = status.queued
+def take_first(world: World) -> tuple[float, int, int, int, int]:
+    """Its time, number, kind, subject and slot. An unused entry of either array has an infinite time."""
+    status, lane, mask = world.status[0], world.lane, len(world.lane) - 1
+    from_heap = status.heaped > 0 and _before(world.heap[0], lane[status.lane_start & mask])
+    event = world.heap[0] if from_heap else lane[status.lane_start & mask]
+    first = event.time, event.order, event.kind, event.subject, event.slot
+    if from_heap:
+        _close_heap(world)
+    else:
+        event.time = math.inf
+        status.lane_start += 1
+    status.next_event = min(world.heap[0].time, lane[status.lane_start & mask].time)
+    return first
+
+
+def _close_heap(world: World) -> None:
+    status, heap = world.status[0], world.heap
+    status.heaped -= 1
+    size = status.heaped
     place, child = 0, 1
     while child < size:
-        child += _before(queue[child + 1], queue[child])  # at worst the moved entry itself
-        if not _before(queue[child], queue[size]):
+        child += _before(heap[child + 1], heap[child])  # at worst the moved entry itself
+        if not _before(heap[child], heap[size]):
             break
-        queue[place] = queue[child]
+        heap[place] = heap[child]
         place, child = child, 2 * child + 1
-    queue[place] = queue[size]
-    queue[size].time = math.inf
+    heap[place] = heap[size]
+    heap[size].time = math.inf
 
 
 def _before(one: Any, other: Any) -> bool:
@@ -62,15 +91,35 @@ def wake(world: World, kind: int, node: int, subject: int) -> None:
     status.halt = True
 
 
+def next_draw(world: World) -> None:
+    """Move on to the next pair of draws: a gap between ticks, and a uniform number to pick the ticker."""
+    status, draws = world.status[0], world.draws
+    status.drawn += 1
+    if status.drawn + LOOKAHEAD > len(draws):
+        for place in range(len(draws)):
+            if place < LOOKAHEAD - 1:
+                draws[place] = draws[status.drawn + place]
+            else:
+                draws[place].gap, draws[place].pick = (
+                    world.clock_rng.standard_exponential(),
+                    world.clock_rng.random(),
+                )
+        status.drawn = 0
+    status.next_tick = status.now + status.mean_gap * draws[status.drawn].gap
+    ticker = world.tickers[coming_place(world, 0)]  # looked up now, while there is other work to overlap it
+    status.next_slot, status.next_node = ticker.slot, ticker.node
+
+
+def coming_place(world: World, ahead: int) -> int:
+    """In `world.tickers`, of the one that ticks after so many others."""
+    return int(world.draws[world.status[0].drawn + ahead].pick * world.status[0].ticking)
+
+
 def wind_clock(world: World) -> None:
     """n Poisson clocks are one clock of n times the rate, whose ticks go to a uniformly chosen node."""
     status = world.status[0]
-    if status.ticking == 0:
-        status.next_tick = math.inf
-    else:
-        status.next_tick = status.now + world.clock_rng.standard_exponential() * (
-            status.period / status.ticking
-        )
+    status.mean_gap = status.period / status.ticking if status.ticking else math.inf
+    next_draw(world)
 
 
 def start_ticking(world: World, phase: Phase, node: int) -> None:

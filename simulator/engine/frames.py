@@ -35,7 +35,7 @@ def new_frame(world: World, kind: int, source: int, link: int, size: int) -> int
 
 def free_frame(world: World, index: int) -> None:
     frame, status = world.frames[index], world.status[0]
-    frame.live, frame.offset = False, status.spare_frame
+    frame.offset = status.spare_frame
     status.spare_frame = index
 
 
@@ -51,12 +51,12 @@ def take_rows(world: World, phase: Phase, rows: int) -> int:
             world.status[0].short_slot = info.slot
             watch_room(world, 0, 0)
     else:
-        phase.spare_rows[rows] = int(phase.payload[offset, 0])
+        phase.spare_rows[rows] = phase.chain[offset, 0]
     return offset
 
 
 def free_rows(phase: Phase, offset: int, rows: int) -> None:
-    phase.payload[offset, 0] = phase.spare_rows[rows]
+    phase.chain[offset, 0] = phase.spare_rows[rows]
     phase.spare_rows[rows] = offset
     phase.info[0].pending -= 1
 
@@ -68,10 +68,7 @@ def count_sent(world: World, frame: Any) -> None:
     status.bytes += frame.bytes
     sender.bytes += frame.bytes
     frame.message, frame.sent_at = status.transmissions, status.now
-    if frame.broadcast:
-        sender.broadcasts += 1
-    else:
-        world.links[frame.first].unicasts += 1
+    sender.broadcasts += frame.broadcast
     if status.tracing:
         trace_frame(world, SEND, frame, NONE if frame.broadcast else frame.first, NONE)
 
@@ -91,11 +88,11 @@ def count_received(world: World, frame: Any, link: int) -> None:
 
 def count_dropped(world: World, frame: Any, link: int, cause: int) -> None:
     if world.status[0].changing and is_broken(world, link):
-        cause = NODE_DOWN if world.motes[world.links[link].target].down else LINK_DOWN
+        cause = NODE_DOWN if world.motes[world.targets[link]].down else LINK_DOWN
     world.drops[cause, link] += 1
     if world.status[0].tracing:
         trace_frame(world, DROP, frame, link, cause)
 
 
 def is_broken(world: World, link: int) -> bool:
-    return world.motes[world.links[link].target].down or world.quality[link] == 0
+    return world.motes[world.targets[link]].down or world.quality[link] == 0

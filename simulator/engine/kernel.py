@@ -175,7 +175,7 @@ class Kernel:
         world, status = self.world, self.status
         if 0 < status.trace_room <= status.traced or status.valued > MOST_TRACED_VALUES:
             self.flush_trace()
-        needs = {"queue": status.queued, "frames": status.framed, "wakes": status.woken}
+        needs = {"heap": status.heaped, "frames": status.framed, "wakes": status.woken}
         needs = {name: used + status.reserve for name, used in needs.items()} | {"tickers": status.ticking}
         if status.value_reserve:
             needs["trace_values"] = status.valued + status.value_reserve
@@ -187,17 +187,22 @@ class Kernel:
         if status.short_slot != NONE:
             phase = self._phases[status.short_slot][0]
             phase.payload = grown(phase.payload, phase.info[0].used + phase.info[0].reserve)
-            phase.cells = phase.payload.reshape(-1)
+            phase.cells, phase.chain = phase.payload.reshape(-1), phase.payload.view(np.int64)
             phase.seal()
             world.phases[status.short_slot], status.short_slot = phase.handle, NONE
         status.short = False
+
+    def unicasts(self) -> Array:
+        frames, counts = self.world.frames, self.world.unicasts.copy()
+        np.add.at(counts, frames["first"][frames["live"] & ~frames["broadcast"]], 1)
+        return counts
 
     def link_counts(self) -> dict[str, Array]:
         """For each link, the copies sent on it and what became of them."""
         world, network = self.world, self.network
         source = network.source
         audible = np.arange(len(source), dtype=np.int32) < (network.first[:-1] + network.audible)[source]
-        sent = world.nodes["broadcasts"][source] * audible + world.links["unicasts"]
+        sent = world.nodes["broadcasts"][source] * audible + self.unicasts()
         flying = world.frames[world.frames["live"]]
         in_flight = np.zeros(len(source) + 1, np.int32)
         np.add.at(in_flight, flying["first"], 1)

@@ -3,8 +3,8 @@
 from typing import Any
 
 from simulator.engine.beacons import hear_beacon, send_beacon
-from simulator.engine.driver import act, deliver
-from simulator.engine.events import next_due, remove_first, wake, wind_clock
+from simulator.engine.driver import act, deliver, prefetch_row
+from simulator.engine.events import coming_place, next_draw, next_due, take_first, wake
 from simulator.engine.frames import count_dropped, count_received, free_frame, free_rows, is_broken, new_frame
 from simulator.engine.indexing import part, prefetch
 from simulator.engine.state import (
@@ -13,7 +13,6 @@ from simulator.engine.state import (
     FIRE,
     HEARD,
     LINK_DOWN,
-    LOOKAHEAD,
     MESSAGE,
     NONE,
     TICK,
@@ -34,7 +33,7 @@ def advance(world: World, until: float) -> float:
     for _ in range(BATCH):
         if status.halt or next_due(world) > until:
             break
-        request = TICK if status.next_tick < world.queue[0].time else FIRE
+        request = TICK if status.next_tick < status.next_event else FIRE
         slot, node = _tick(world) if request == TICK else _pop(world)
         if slot != NONE:
             act(world, as_phase(world.phases[slot]), request, node)
@@ -45,36 +44,30 @@ def _tick(world: World) -> tuple[int, int]:
     """The phase's slot and the node whose turn it is."""
     status = world.status[0]
     status.now = status.next_tick
-    ticker = _coming_ticker(world, 0)
-    for place in range(LOOKAHEAD - 1):
-        world.coming[place] = world.coming[place + 1]
-    world.coming[LOOKAHEAD - 1] = world.clock_rng.random()
+    slot, node = status.next_slot, status.next_node
+    next_draw(world)
     if status.large:
         _fetch_coming(world)
-    wind_clock(world)
     if status.thinned:  # a slower Poisson clock is a faster one that skips ticks at random
-        period = as_phase(world.phases[ticker.slot]).info[0].period / world.motes[ticker.node].rate
+        period = as_phase(world.phases[slot]).info[0].period / world.motes[node].rate
         if world.clock_rng.random() * period >= status.period:
             return NONE, NONE
-    return int(ticker.slot), int(ticker.node)
-
-
-def _coming_ticker(world: World, place: int) -> Any:
-    return world.tickers[int(world.coming[place] * world.status[0].ticking)]
+    return slot, node
 
 
 def _fetch_coming(world: World) -> None:
     """Hide memory's latency: each hint follows a pointer that an earlier tick's hint has brought in."""
-    prefetch(world.tickers, int(world.coming[3] * world.status[0].ticking))
-    ticker = _coming_ticker(world, 2)
+    prefetch(world.tickers, coming_place(world, 6))
+    ticker = world.tickers[coming_place(world, 4)]
     phase = as_phase(world.phases[ticker.slot])
     prefetch(world.nodes, ticker.node)
-    prefetch(phase.state, ticker.node)
-    ticker = _coming_ticker(world, 1)
+    prefetch_row(phase.state, ticker.node)
+    ticker = world.tickers[coming_place(world, 2)]
     phase, me = as_phase(world.phases[ticker.slot]), world.nodes[ticker.node]
-    for link in range(me.first, me.first + me.degree + 3, 4):
-        prefetch(world.links, link)
+    prefetch(world.targets, me.first)
+    prefetch(world.targets, me.first + me.degree)
     if phase.info[0].screened:
+        prefetch(world.entries, me.first)
         prefetch(phase.members, ticker.node)
         prefetch(phase.spread, ticker.node)
         for link in range(me.first, me.first + me.degree + 1, 2):
@@ -84,9 +77,8 @@ def _fetch_coming(world: World) -> None:
 
 def _pop(world: World) -> tuple[int, int]:
     """Handle the first queued event. For a protocol's timer, return its slot and node."""
-    status, event = world.status[0], world.queue[0]
-    time, order, kind, subject, slot = event.time, event.order, event.kind, event.subject, event.slot
-    remove_first(world)
+    status = world.status[0]
+    time, order, kind, subject, slot = take_first(world)
     if kind == TIMER:
         phase = as_phase(world.phases[slot])
         phase.info[0].pending -= 1
@@ -105,8 +97,11 @@ def _pop(world: World) -> tuple[int, int]:
 
 def _arrive(world: World, index: int, spent: bool) -> None:
     status, frame = world.status[0], world.frames[index]
-    if status.heard:
+    if frame.live and (spent or status.heard):
         frame.live = False
+        if not frame.broadcast:  # counted only now, when the count has had time to reach the cache
+            world.unicasts[frame.first] += 1
+    if status.heard:
         if status.changing:
             _drop_broken(world, frame)
         if frame.kind < MESSAGE:
@@ -117,7 +112,7 @@ def _arrive(world: World, index: int, spent: bool) -> None:
                 if frame.kind == BEACON:
                     hear_beacon(world, frame, link)
                 else:
-                    wake(world, HEARD, world.links[link].target, index)
+                    wake(world, HEARD, world.targets[link], index)
     if spent:
         if frame.kind < MESSAGE:
             free_rows(as_phase(world.phases[frame.slot]), frame.offset, frame.rows)

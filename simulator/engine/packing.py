@@ -11,6 +11,8 @@ from simulator.engine.state import NONE, Phase, World
 
 def rows_for(world: World, phase: Phase, header: int, degree: int) -> int:
     info = phase.info[0]
+    if not info.elaborate:
+        return header + info.frame_rows
     rows = header + info.frame_rows + info.addressed_rows * degree
     numbers = info.frame_notes + (info.addressed_notes + world.status[0].changing) * degree
     return max(rows, 1) if numbers == 0 else rows + (numbers - 1) // phase.payload.shape[1] + 1

@@ -14,7 +14,7 @@ from simulator.engine.structs import Pointer, Struct
 
 Array = NDArray[Any]
 NONE = -1
-LOOKAHEAD = 4
+LOOKAHEAD = 7
 
 # Queue entries. A radio numbers its own events from RADIO upwards.
 TIMER, BEACON_DUE, RADIO = range(3)
@@ -44,19 +44,26 @@ def _record(**fields: str) -> np.dtype[Any]:
 STATUS = _record(
     now="f8",
     due="f8",  # the time of the next event, when the loop last returned
+    next_event="f8",
     next_tick="f8",
+    mean_gap="f8",  # between any two ticks
     period="f8",  # of the fastest ticker
     beacon_interval="f8",
     patience="f8",
     min_quality="f8",
     ticking="i8",  # entries used in World.tickers
-    queued="i8",  # ... in World.queue
+    heaped="i8",  # ... in World.heap
     framed="i8",  # ... in World.frames
     heard="i8",  # ... in World.heard
     woken="i8",  # ... in World.wakes
     traced="i8",  # ... in World.trace
     valued="i8",  # ... in World.trace_values
     attached="i8",  # those of them that belong to a row
+    next_slot="i8",
+    next_node="i8",
+    drawn="i8",  # the entry of World.draws for the next tick
+    lane_start="i8",  # these two count on, and wrap only when they index World.lane
+    lane_end="i8",
     trace_room="i8",  # rows after which Python takes the trace
     value_reserve="i8",
     scheduled="i8",  # counts queue entries, to order simultaneous ones
@@ -85,8 +92,6 @@ STATUS = _record(
 NODE = _record(first="i4", degree="i4", audible="i4", group="i4", broadcasts="i8", bytes="i8")
 # What a plain run never reads. `links` counts them all, and `listeners` the nodes that take its frames.
 MOTE = _record(rate="f8", links="i4", listeners="i4", boots="i4", beacons="i4", down="?")
-# `entry` is the target's `first` plus the source's index among its neighbours, or NONE.
-LINK = _record(target="i4", entry="i4", unicasts="i8")
 # What a link's source knows of its target. Each beacon shifts into `listed` whether it named the target.
 PEER = _record(heard_at="f8", listed="i8", boots="i4")
 EVENT = _record(time="f8", order="i8", subject="i4", slot="i4", kind="i4")
@@ -111,6 +116,7 @@ FRAME = _record(
     broadcast="?",
     live="?",
 )
+DRAW = _record(gap="f8", pick="f8")
 TICKER = _record(slot="i4", node="i4")
 WAKE = _record(kind="i8", node="i8", subject="i8")
 TRACE = _record(
@@ -143,6 +149,7 @@ INFO = _record(
     newest_only="?",
     listens_early="?",
     ticks="?",
+    elaborate="?",  # frames hold more than shared rows
     screened="?",  # some frame may be refused even when all members run
     running="i8",  # members
     stop="i8",
@@ -172,7 +179,11 @@ class World(Struct):
     status: Annotated[Array, _of(STATUS)]
     nodes: Annotated[Array, _of(NODE)]
     motes: Annotated[Array, _of(MOTE)]
-    links: Annotated[Array, _of(LINK)]
+    targets: Annotated[Array, _of("i4")]  # by link
+    entries: Annotated[
+        Array, _of("i4")
+    ]  # the target's `first` + the source's index as its neighbour, or NONE
+    unicasts: Annotated[Array, _of("i8")]
     back: Annotated[Array, _of("i4")]  # each link's reverse
     neighbours: Annotated[Array, _of("i4")]  # from a node's `first` on, its links to them
     peers: Annotated[Array, _of(PEER)]
@@ -180,10 +191,11 @@ class World(Struct):
     gain: Annotated[Array, _of("f8")]  # received over sent power, if the radio asks for it
     drops: Annotated[Array, _of("i8", 2)]  # [cause, link]
     diameter: Annotated[Array, _of("i8")]  # a bound for each group
-    queue: Annotated[Array, _of(EVENT)]  # a binary heap
+    lane: Annotated[Array, _of(EVENT)]  # its length is a power of two
+    heap: Annotated[Array, _of(EVENT)]
     frames: Annotated[Array, _of(FRAME)]
     tickers: Annotated[Array, _of(TICKER)]
-    coming: Annotated[Array, _of("f8")]  # the uniform draws that will pick the next few tickers
+    draws: Annotated[Array, _of(DRAW)]
     heard: Annotated[Array, _of("i4")]  # the links on which the current frame got through
     wakes: Annotated[Array, _of(WAKE)]
     trace: Annotated[Array, _of(TRACE)]
@@ -215,6 +227,7 @@ class Phase(Struct):
     values: Annotated[Array, _of("f8", 2)]  # [node]: its input until it starts, later its result
     payload: Annotated[Array, _of("f8", 2)]  # rows of the frames in flight
     cells: Annotated[Array, _of("f8")]  # the same memory, flat
+    chain: Annotated[Array, _of("i8", 2)]  # ... and as integers
     spare_rows: Annotated[Array, _of("i8")]  # by length, the first free run of payload rows
     scratch: Annotated[Array, _of("f8", 2)]
     settings: Annotated[Array, _of("f8")]

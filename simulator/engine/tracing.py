@@ -22,7 +22,7 @@ def trace_row(world: World, event: int, source: int, target: int) -> Any:
 
 
 def trace_frame(world: World, event: int, frame: Any, link: int, cause: int) -> Any:
-    row = trace_row(world, event, frame.source, NONE if link == NONE else world.links[link].target)
+    row = trace_row(world, event, frame.source, NONE if link == NONE else world.targets[link])
     row.message, row.bytes, row.phase, row.cause = frame.message, frame.bytes, frame.phase, cause
     if event != SEND:
         row.latency = row.time - frame.sent_at

@@ -110,10 +110,11 @@ def lose_copies(world: World, frame: Any) -> None:
     fates = part(radio, int(radio[NEXT_FATE]), copies)
     radio[NEXT_FATE] += copies
     drops, heard = part(world.drops[LOSS], frame.first, copies), 0
-    if status.changing or radio[HAS_QUALITY] or radio[HAS_EDGE]:
+    uneven = status.changing or radio[HAS_QUALITY] > 0
+    if copies == 1 or uneven or radio[HAS_EDGE]:
         for copy in range(copies):
             link, rng = frame.first + copy, world.channel_rng
-            if world.quality[link] < 1 and rng.random() >= world.quality[link]:
+            if uneven and rng.random() >= world.quality[link]:
                 count_dropped(world, frame, link, WEAK_LINK)
             elif fates[copy] or (radio[HAS_EDGE] and rng.random() >= world.radio_links[link, EDGE_CHANCE]):
                 count_dropped(world, frame, link, LOSS)

@@ -106,7 +106,7 @@ def occur(world: World, kind: int, index: int) -> bool:
         return False
     if kind == ACK_BEGINS:
         world.radio[ACKS_SENT] += 1
-        begin(world, world.links[frame.first].target, ACK_BYTES * BYTE_TIME)
+        begin(world, world.targets[frame.first], ACK_BYTES * BYTE_TIME)
         schedule(world, ACK_BYTES * BYTE_TIME, ACK_ENDS, index)
         return False
     if kind == ASSESSED:
@@ -157,7 +157,7 @@ def _frame_ends(world: World, index: int) -> bool:
         schedule(world, ACK_WAIT, UNANSWERED, index)
         return False
     until = world.status[0].now + 2 * TURNAROUND + ACK_BYTES * BYTE_TIME
-    stop_listening(world, world.links[frame.first].target, until)
+    stop_listening(world, world.targets[frame.first], until)
     schedule(world, TURNAROUND, ACK_BEGINS, index)
     if me[LEFT] <= FULL_SIZE:
         _conclude(world, frame, NONE)
@@ -168,11 +168,11 @@ def _ack_ends(world: World, index: int) -> bool:
     """Whether the sender heard it."""
     frame = world.frames[index]
     back = world.back[frame.first]
-    end(world, world.links[frame.first].target, back, back + 1)
+    end(world, world.targets[frame.first], back, back + 1)
     cause = int(world.radio_links[back, SPOILT])
     if world.status[0].tracing:
         row = trace_frame(world, ACK, frame, back, cause)
-        row.source, row.bytes = world.links[frame.first].target, ACK_BYTES
+        row.source, row.bytes = world.targets[frame.first], ACK_BYTES
     if cause != NONE:
         schedule(world, ACK_WAIT - TURNAROUND - ACK_BYTES * BYTE_TIME, UNANSWERED, index)
     return cause == NONE

@@ -73,7 +73,7 @@ def begin(world: World, node: int, airtime: float) -> None:
     world.radio_nodes[node, ON_AIR_AT] = now
     world.radio_nodes[node, AIRTIME] += airtime
     for index in range(sender.first, sender.first + world.motes[node].links):
-        link, receiver = world.radio_links[index], world.radio_nodes[world.links[index].target]
+        link, receiver = world.radio_links[index], world.radio_nodes[world.targets[index]]
         link[ARRIVING], link[SPOILT] = radio[POWER] * world.gain[index], WEAK_LINK
         if link[ARRIVING] == 0:
             continue
@@ -97,7 +97,7 @@ def end(world: World, node: int, first: int, last: int) -> None:
     now, radio, sender = world.status[0].now, world.radio, world.nodes[node]
     began = world.radio_nodes[node, ON_AIR_AT]
     for index in range(sender.first, sender.first + world.motes[node].links):
-        link, receiver = world.radio_links[index], world.radio_nodes[world.links[index].target]
+        link, receiver = world.radio_links[index], world.radio_nodes[world.targets[index]]
         if link[ARRIVING] == 0:
             continue
         if receiver[FOLLOWED] != NONE:
