@@ -4,7 +4,7 @@ from simulator import BROADCAST, Floats, Frame, Node, Protocol
 
 
 class BroadcastGossip(Protocol):
-    """Whoever hears a value moves half way to it. Nodes agree fast, but on the average only in expectation."""
+    """All who hear move half way to the sender. They agree fast, but on the average only in expectation."""
 
     computes = "average"
 

@@ -4,13 +4,13 @@ from pydantic import Field
 
 from simulator import BROADCAST, SILENT, Floats, Frame, Node, Protocol, finish, merge_extremes, set_timer
 
-# Times are in periods. REST is what remains of the interval after the time to send, or 0 once that has passed.
+# Times are in periods. REST is the interval's part after the time to send, or 0 once that has passed.
 INTERVAL, REST, ECHOES, DEADLINE = range(4)
 SPARE_HOPS = 10
 
 
 class Trickle(Protocol):
-    """Send once in each interval, and double the interval while all that is heard agrees. Stops at a deadline."""
+    """Send once in each interval, which doubles while all that is heard agrees. Stops at a deadline."""
 
     computes = "extremes"
     notes = 4

@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from simulator.api import run
     from simulator.behaviour import Behaviour, Deployment, Process, Score, Setup
+    from simulator.engine.events import schedule
+    from simulator.engine.frames import count_dropped, count_sent, hear
+    from simulator.engine.state import LOSS, RADIO, World
     from simulator.errors import BadKey, InputError, MotesimError, PluginError
     from simulator.protocol import (
         ANY_NEIGHBOUR,
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
         omit_rows,
         set_timer,
     )
+    from simulator.radios.base import Radio, RadioState
     from simulator.results import Results
     from simulator.scenario.settings import MAX_ENTRIES, Column, Duration, Settings, expecting
     from simulator.scoring import Group
@@ -28,11 +32,15 @@ if TYPE_CHECKING:
     from simulator.sensor.sensor import Sensor
     from simulator.sweep.tables import SweepResults
     from simulator.tables.readings import DataFile
+    from simulator.trace.query import Trace
+    from simulator.trace.replay import open_trace
 
 __all__ = [
     "ANY_NEIGHBOUR",
     "BROADCAST",
+    "LOSS",
     "MAX_ENTRIES",
+    "RADIO",
     "SILENT",
     "BadKey",
     "Behaviour",
@@ -50,36 +58,46 @@ __all__ = [
     "PluginError",
     "Process",
     "Protocol",
+    "Radio",
+    "RadioState",
     "Results",
     "Score",
     "Sensor",
     "Settings",
     "Setup",
     "SweepResults",
+    "Trace",
+    "World",
     "cancel_timer",
+    "count_dropped",
+    "count_sent",
     "expecting",
     "finish",
+    "hear",
     "merge_extremes",
     "omit_rows",
+    "open_trace",
     "run",
+    "schedule",
     "set_timer",
 ]
 
-# Lightest first. Names load on demand, so that `simulate --help` need not wait for numba.
-_HOMES = (
+# Names load on demand, so that `simulate --help` need not wait for numba. Lightest home first.
+_HOMES: tuple[str, ...] = (
     "errors",
     "scenario.settings",
     "protocol",
     "behaviour",
-    "sensor.mailbox",
-    "sensor.sensor",
-    "scoring",
-    "api",
+    "radios.base",
+    "engine.state",
+    "engine.events",
 )
+_HOMES += ("engine.frames", "sensor.sensor", "scoring", "api")
 
 
 def __getattr__(name: str) -> Any:
-    for home in _HOMES if name in __all__ else ():
+    homes = ["trace.replay"] if name in ("Trace", "open_trace") else _HOMES
+    for home in homes if name in __all__ else ():
         if hasattr(module := import_module(f"simulator.{home}"), name):
             return getattr(module, name)
     raise AttributeError(f"module 'simulator' has no attribute {name!r}")

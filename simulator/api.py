@@ -66,7 +66,9 @@ def carry_out(
     if not is_sweep(document):
         return execute(validate(document), destination, trace, plots, display and display.show_run)
     if trace:
-        raise InputError("a sweep is not traced. Trace one of its runs, with the command in runs.csv.")
+        raise InputError(
+            "a sweep is not traced. Afterwards, trace any run with `simulate trace DIR --row N`."
+        )
     from simulator.sweep.coordinator import run_sweep
     from simulator.sweep.executors import choose_executor
 

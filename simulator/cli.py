@@ -10,7 +10,7 @@ import signal
 import sys
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -24,6 +24,7 @@ app = typer.Typer(
 )
 
 ScenarioFile = Annotated[Path, typer.Argument(metavar="SCENARIO", help="A YAML file.")]
+ResultFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of results.")]
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in radio.loss=0.3.")
 ]
@@ -63,7 +64,7 @@ def run(
 @app.command()
 def check(scenario: ScenarioFile, assignments: Assignments = None) -> None:
     """Validate a scenario and the files it names, without running it."""
-    from simulator.output.terminal import describe_network
+    from simulator.output.words import describe_network
     from simulator.runner import prepare
     from simulator.scenario.document import Document
     from simulator.scenario.model import validate
@@ -76,6 +77,53 @@ def check(scenario: ScenarioFile, assignments: Assignments = None) -> None:
         return
     network, _ = prepare(validate(document))
     print(f"{scenario} is valid: {describe_network(network.group_sizes.tolist(), network.degree.mean())}")
+
+
+@app.command()
+def trace(
+    folder: ResultFolder,
+    node: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Events from or to it; repeatable.")
+    ] = None,
+    event: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Such as drop; repeatable.")] = None,
+    cause: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Such as collision; repeatable.")
+    ] = None,
+    since: Annotated[str | None, typer.Option(metavar="T", help="Seconds, or such as '2 min'.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="T", help="Inclusive, as is --since.")] = None,
+    message: Annotated[int | None, typer.Option(metavar="ID", help="Its fate at every receiver.")] = None,
+    by: Annotated[Literal["node", "link"] | None, typer.Option(help="Totals in place of events.")] = None,
+    form: Annotated[Literal["table", "csv", "jsonl", "pcap"], typer.Option("--format")] = "table",
+    row: Annotated[int | None, typer.Option(min=1, metavar="N", help="Of a sweep's runs.csv.")] = None,
+    full: Annotated[bool, typer.Option("--full", help="Every event, with payloads and estimates.")] = False,
+) -> None:
+    """Print a run's events. If it was not traced, it is run again."""
+    from simulator.output.tables import in_pieces
+    from simulator.trace import pcap, printing
+    from simulator.trace.replay import open_trace
+
+    if form == "pcap" and (by or sys.stdout.isatty()):
+        raise InputError("pcap holds frames, in binary. Leave out --by, and add `> FILE.pcap`.")
+    events = open_trace(folder, row, full).where(node, event, since, until, message, cause)
+    show = {"csv": printing.as_csv, "jsonl": printing.as_json_lines}.get(form, printing.as_table)
+    if by:
+        totals = events.by_node() if by == "node" else events.by_link()
+        pieces = show(in_pieces(totals), list(totals))
+    else:
+        pieces = pcap.as_pcap(events) if form == "pcap" else show(events.batches(), events.columns)
+    try:
+        sys.stdout.buffer.writelines(pieces)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader has had enough; keep Python from flushing again on exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@app.command()
+def report(folder: ResultFolder) -> None:
+    """Write report.html for a run or a sweep, without running it again."""
+    from simulator.report.page import add_report
+
+    print(add_report(folder))
 
 
 @app.command()
@@ -125,7 +173,7 @@ class _Notices(logging.Handler):
 
 def main() -> None:
     arguments = sys.argv[1:]
-    if arguments and arguments[0] not in ("run", "check", "schema", "examples", "--help"):
+    if arguments and arguments[0] not in ("run", "check", "trace", "report", "schema", "examples", "--help"):
         arguments.insert(0, "run")
     logging.getLogger("motesim").addHandler(_Notices())
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too cleans up

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from simulator.behaviour import Score
+from simulator.change.live import Live
 from simulator.engine import state
 from simulator.engine.state import Array
 from simulator.errors import PluginError
@@ -19,6 +20,7 @@ from simulator.output.provenance import FORMAT_VERSION
 from simulator.scoring import Verdict
 from simulator.sensor.reports import Reports
 from simulator.simulation import Simulation
+from simulator.trace.keys import CAUSES
 
 Table = dict[str, Array]
 
@@ -29,7 +31,7 @@ class Results:
     nodes: Table
     history: Table
     log: Table
-    _network: Network
+    _live: Live
     _reports: Reports
     _counts: Table
     _score: Score
@@ -38,6 +40,10 @@ class Results:
 
     def __repr__(self) -> str:
         return f"Results({self.summary})"
+
+    @property
+    def _network(self) -> Network:
+        return self._live.network
 
     @property
     def status(self) -> str:
@@ -77,7 +83,7 @@ class Results:
         shown = np.flatnonzero((network.quality > 0) | (self._counts["sent"] > 0))
         shown = shown[np.argsort(source[shown] * network.size + target[shown])]
         ends = {"source": self.nodes["id"][source[shown]], "target": self.nodes["id"][target[shown]]}
-        columns = {"quality": network.quality, "neighbours": network.mutual, **self._counts}
+        columns = {"quality": self._live.quality, "neighbours": self._live.usable, **self._counts}
         return ends | {name: column[shown] for name, column in columns.items()}
 
 
@@ -117,7 +123,7 @@ def collect(simulation: Simulation, verdict: Verdict) -> Results:
         "text": np.array([text for _, _, text in lines], object),
     }
     summary = _summary(simulation, verdict, counts, joules)
-    return Results(summary, nodes, history, log, network, reports, counts, verdict.score)
+    return Results(summary, nodes, history, log, simulation.live, reports, counts, verdict.score)
 
 
 def _add(table: Table, name: str, values: Array) -> None:
@@ -158,7 +164,7 @@ def _summary(simulation: Simulation, verdict: Verdict, counts: Table, joules: Ta
         "sim_time": simulation.clock.now,
         "transmissions": status.transmissions,
         "receptions": status.receptions,
-        "drops": {cause: counts[cause].sum() for cause in state.CAUSES},
+        "drops": {cause: counts[cause].sum() for cause in CAUSES},
         "in_flight": counts["in_flight"].sum(),
         "bytes": status.bytes,
         "radio": simulation.scenario.radio.totals(simulation.kernel.world),

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,15 +17,16 @@ from simulator.change.director import named
 from simulator.change.mobility import link_all_pairs
 from simulator.errors import MotesimError, blame, listed
 from simulator.network.network import Network
-from simulator.output.folder import TRACE, Destination, run_files
+from simulator.output.folder import REPLAY, TRACE, Destination, run_files
 from simulator.output.provenance import provenance
+from simulator.report.sample import save_sample
 from simulator.results import Results, collect
 from simulator.scenario.model import Loaded
 from simulator.scoring import judge
 from simulator.simulation import Simulation
 from simulator.streams import Streams
-from simulator.trace.keys import TraceKeys
 
+Progress = Callable[[Simulation], None]
 log = logging.getLogger("motesim")
 _CONSEQUENCES = {
     "no loss": "its result is biased",
@@ -69,47 +71,48 @@ def execute(
     destination: Destination | None,
     trace: bool = False,
     plots: bool = True,
-    show_progress: Callable[[Simulation], None] | None = None,
+    show_progress: Progress | None = None,
 ) -> Results:
-    watch = _Stopwatch()
-    trace = destination is not None and (trace or loaded.scenario.trace is not None)
+    if destination is None:
+        return perform(loaded, None, None, show_progress)
+    from simulator.output.files import write_files
+
+    meta, trace = provenance(loaded), trace or loaded.scenario.trace is not None
+    with destination.staging(meta["fingerprint"], loaded.sources, run_files(trace, plots)) as staging:
+        results = perform(loaded, staging / TRACE if trace else None, staging / REPLAY, show_progress)
+        with _timing(results.meta, "write"):
+            write_files(staging, loaded, results, plots)
+        results.meta = meta | results.meta
+        results.folder = destination.commit(staging, results.meta)
+    return results
+
+
+def perform(
+    loaded: Loaded, trace: Path | None, sample: Path | None, show_progress: Progress | None
+) -> Results:
+    """One run, which may write a trace, and the sample for the report."""
+    times: dict[str, Any] = {"wall_seconds": {}, "cpu_seconds": {}}
     with ExitStack() as stack:
         # A node's matrices are small. More threads would only spin, and change the rounding.
         stack.enter_context(_thread_pools().limit(limits=1))
-        with watch.timing("setup"), _collector_paused():
+        with _timing(times, "setup"), _collector_paused():
             network, setup = prepare(loaded)
             write_trace = None
-            if destination:
-                meta = provenance(loaded)
-                staging = stack.enter_context(
-                    destination.staging(meta["fingerprint"], loaded.sources, run_files(trace, plots))
-                )
             if trace:
                 from simulator.trace.writer import trace_writer
 
-                write_trace = stack.enter_context(tracing := ExitStack()).enter_context(
-                    trace_writer(staging / TRACE, network, loaded.scenario.trace or TraceKeys())
-                )
-            simulation = Simulation(
-                loaded.scenario, network, setup, write_trace, sampled=destination is not None
-            )
+                write_trace = stack.enter_context(trace_writer(trace, network, loaded.scenario))
+            simulation = Simulation(loaded.scenario, network, setup, write_trace, sample is not None)
             simulation.begin()
-        with watch.timing("run"):
+        with _timing(times, "run"):
             simulation.run(show_progress or (lambda _: None))
-        with watch.timing("score"), _collector_paused():
+        with _timing(times, "score"), _collector_paused():
             simulation.end()
-            results = collect(simulation, judge(simulation))
-        _explain(simulation, results)
-        results.meta = dict(watch.times)
-        if destination:
-            from simulator.output.files import write_files
-
-            with watch.timing("write"):
-                if trace:
-                    tracing.close()
-                write_files(staging, loaded, results, plots)
-            results.meta = meta | watch.times
-            results.folder = destination.commit(staging, results.meta)
+            results = collect(simulation, verdict := judge(simulation))
+            if sample:
+                save_sample(sample, simulation, verdict.history)
+    _explain(simulation, results)
+    results.meta = times
     return results
 
 
@@ -159,13 +162,9 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-class _Stopwatch:
-    def __init__(self) -> None:
-        self.times: dict[str, dict[str, float]] = {"wall_seconds": {}, "cpu_seconds": {}}
-
-    @contextmanager
-    def timing(self, stage: str) -> Iterator[None]:
-        wall, cpu = time.perf_counter(), time.process_time()
-        yield
-        self.times["wall_seconds"][stage] = time.perf_counter() - wall
-        self.times["cpu_seconds"][stage] = time.process_time() - cpu
+@contextmanager
+def _timing(times: dict[str, Any], stage: str) -> Iterator[None]:
+    wall, cpu = time.perf_counter(), time.process_time()
+    yield
+    times["wall_seconds"][stage] = time.perf_counter() - wall
+    times["cpu_seconds"][stage] = time.process_time() - cpu

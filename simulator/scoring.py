@@ -115,7 +115,7 @@ def judge(simulation: "Simulation") -> Verdict:
     verdict.metrics |= worst
     if simulation.clock.expired:
         verdict.status = "time_limit"
-    elif not all(passed):
+    elif not (all(passed) and simulation.live.groups):
         verdict.status = "inexact"
     else:
         verdict.status = (

@@ -8,7 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from simulator import Floats, Sensor
+from simulator import Floats, Process, Sensor
+
+MESSAGE_HEAD = 17  # bytes
+STALE = 3  # rounds after which a bridge's mean no longer moves the multiplier, or that would wind up
 
 
 class Coupling(ABC):
@@ -18,23 +21,51 @@ class Coupling(ABC):
         self.disagreement = np.zeros((len(partners), len(penalty)))  # with each partner, in coefficients
         self.rumour: Floats | None = None  # coefficients for a silent node to start from
         self._sent = 0
-        self._newest: dict[tuple[str, bool], int] = {}
+        self._outbox: list[tuple[str | None, Any]] = []
+        self._paced = sensor.pace(1) > 0
+        self._newest: dict[tuple[str, bool, int], int] = {}
+        self._latest: dict[tuple[str, bool], Floats] = {}
+        # The penalty is diagonal, so slices of a vector can be lost and late by themselves.
+        most = (sensor.frame_bytes - MESSAGE_HEAD) // 8
+        self.slices = [slice(start, start + most) for start in range(0, len(penalty), most)]
 
     def listen(self) -> None:
-        for sender, (number, from_bridge, vector), _ in self.sensor.unread():
-            if number > self._newest.get((sender, from_bridge), 0):
-                self._newest[sender, from_bridge] = number
-                self.hear(sender, from_bridge, vector)
+        for sender, (number, from_bridge, values, *place), _ in self.sensor.unread():
+            index = place[0] if place else 0
+            if number > self._newest.get((sender, from_bridge, index), 0):
+                self._newest[sender, from_bridge, index] = number
+                if place:
+                    vector = self._latest.setdefault(
+                        (sender, from_bridge), np.full(len(self.penalty), np.nan)
+                    )
+                    vector[self.slices[index]], values = values, vector
+                if not (place and np.isnan(values).any()):
+                    self.hear(sender, from_bridge, values, self.slices[index])
 
-    def message(self, vector: Floats, from_bridge: bool = False) -> Any:
+    def send(self, to: str | None, vector: Floats, from_bridge: bool = False) -> None:
         self._sent += 1
-        return self._sent, from_bridge, vector
+        for index, part in enumerate(self.slices):
+            message = self._sent, from_bridge, vector[part], *[index] * (len(self.slices) > 1)
+            self._outbox.append((to, message))
+
+    def wait(self, seconds: float) -> Process:
+        """Till the next round. On a shared channel messages go one by one, or they would fill the queue."""
+        outbox, self._outbox = self._outbox, []
+        gap = seconds / (len(outbox) + 1) if self._paced else 0.0
+        for to, message in outbox:
+            if to is None:
+                self.sensor.broadcast(message)
+            else:
+                self.sensor.send(to, message)
+            if gap:
+                yield self.sensor.sleep(gap)
+        yield self.sensor.sleep(gap or seconds)
 
     @abstractmethod
     def begin(self, coefficients: Floats) -> None: ...
 
     @abstractmethod
-    def hear(self, sender: str, from_bridge: bool, vector: Floats) -> None: ...
+    def hear(self, sender: str, from_bridge: bool, vector: Floats, new: slice) -> None: ...
 
     @abstractmethod
     def pull(self) -> Floats: ...
@@ -54,13 +85,15 @@ class Bridged(Coupling):
         super().__init__(sensor, penalty, theta, bridges)
         self._offers = np.zeros_like(self.disagreement)  # m_ik
         self._means = np.full_like(self.disagreement, np.nan)  # b_k
+        self._ages = np.zeros_like(self.disagreement)  # of b_k, in rounds
         self._collected: dict[str, Floats] = {}  # at a bridge, the latest m_jk
 
-    def hear(self, sender: str, from_bridge: bool, vector: Floats) -> None:
+    def hear(self, sender: str, from_bridge: bool, vector: Floats, new: slice) -> None:
         if not from_bridge:
             self._collected[sender], self.rumour = vector, vector / self.penalty
         elif sender in self.partners:
             self._means[self.partners[sender]] = self.rumour = vector
+            self._ages[self.partners[sender], new] = 0
 
     def begin(self, coefficients: Floats) -> None:
         self._offers[:] = self.penalty * coefficients
@@ -72,20 +105,22 @@ class Bridged(Coupling):
 
     def speak(self, coefficients: Floats) -> None:
         self.disagreement = coefficients - self._means
-        self._offers += self.theta * self.penalty * self.disagreement
+        self._offers += self.theta * self.penalty * self.disagreement * (self._ages < STALE)
+        self._ages += 1
         self._send()
 
     def _send(self) -> None:
         me = self.sensor.id
         for bridge, offer in zip(self.partners, self._offers, strict=True):
             if bridge != me:
-                self.sensor.send(bridge, self.message(offer))
+                self.send(bridge, offer)
         if me in self.partners:
             self._collected[me] = self._offers[self.partners[me]]
             mean = np.mean(list(self._collected.values()), axis=0) / self.penalty
-            self._means[self.partners[me]] = mean
-            if self.sensor.neighbours:
-                self.sensor.broadcast(self.message(mean, from_bridge=True))
+            self._means[self.partners[me]], self._ages[self.partners[me]] = mean, 0
+            # On a real radio only frames with one addressee are repeated, and weak links need that.
+            for to in self.sensor.neighbours if self._paced or not self.sensor.neighbours else [None]:
+                self.send(to, mean, from_bridge=True)
 
 
 class Relaxed(Coupling):
@@ -95,13 +130,13 @@ class Relaxed(Coupling):
         super().__init__(sensor, penalty, theta, list(sensor.neighbours))
         self._z: Any = None  # until the node has coefficients
 
-    def hear(self, sender: str, from_bridge: bool, vector: Floats) -> None:
+    def hear(self, sender: str, from_bridge: bool, vector: Floats, new: slice) -> None:
         if self._z is None:
             self.rumour = vector / self.penalty
         elif (place := self.partners.get(sender)) is not None:
-            change = vector - self._z[place]
-            self._z[place] += self.theta * change
-            self.disagreement[place] = change / (2 * self.penalty)
+            change = vector[new] - self._z[place, new]
+            self._z[place, new] += self.theta * change
+            self.disagreement[place, new] = change / (2 * self.penalty[new])
 
     def begin(self, coefficients: Floats) -> None:
         self._z = np.tile(self.penalty * coefficients, (len(self.partners), 1))
@@ -112,4 +147,4 @@ class Relaxed(Coupling):
 
     def speak(self, coefficients: Floats) -> None:
         for neighbour, offer in zip(self.partners, 2 * self.penalty * coefficients - self._z, strict=True):
-            self.sensor.send(neighbour, self.message(offer))
+            self.send(neighbour, offer)

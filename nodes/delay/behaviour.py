@@ -15,6 +15,7 @@ from nodes.delay.scoring import compare
 from simulator import BadKey, Deployment, Floats, Group, Process, Score, Sensor, Setup
 
 ROUNDS_BETWEEN_TESTS = 20
+PARTNERS = 16  # that a node commonly writes to in a round, counting repeats
 STILL = 1e-3  # of the length for shifts, and of the fitted values
 
 
@@ -69,13 +70,14 @@ class TimeDelay(DelayKeys):
 
     def _iterate(self, sensor: Sensor, fitting: Fitting, coupling: Coupling) -> Process:
         """Rounds on the node's own clock. The test for stopping runs beside them, as a consensus phase."""
-        yield sensor.sleep(self.interval * sensor.rng.random())
+        interval = self.interval or max(1.0, sensor.pace(PARTNERS * len(coupling.slices)))
+        yield sensor.sleep(interval * sensor.rng.random())
         if fitting.coefficients is not None:
             coupling.begin(fitting.coefficients)
         test: Any = None
         tested_at, before = 0, _snapshot(fitting)
         while True:
-            yield sensor.sleep(self.interval)
+            yield from coupling.wait(interval)
             coupling.listen()
             _round(fitting, coupling)
             if fitting.record:

@@ -117,7 +117,12 @@ class DelayKeys(GuessesSize):
         None, gt=0, description="Samples for each unit of time. Default: the reference's."
     )
     theta: float | None = Field(None, gt=0, lt=1, description="Relaxation. Default: 0.5, or 0.8 if relaxed.")
-    interval: Duration = Field(1.0, gt=0, le=3600, description="Between a node's rounds.")
+    interval: Duration | None = Field(
+        None,
+        gt=0,
+        le=3600,
+        description="Between a node's rounds. Default: 1 s, or more if the channel needs it.",
+    )
     max_rounds: int = Field(1000, ge=1, description="The nodes give up at their first test after so many.")
     size_guess: SizeGuess = Field(
         1.0, description="The prior counts once at each node, over this. `estimate` makes it once in all."

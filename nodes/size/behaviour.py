@@ -54,15 +54,23 @@ class Size(Counting, Behaviour):
             metrics |= {"estimate_theory": mean * group.size, "covered_theory": self.confidence}
         exact = self.estimates(self.evidence(last))["estimate"] if last is not None else math.nan
         if self.epochs == 1:
-            return Score(exact, metrics=metrics, figures={"size": partial(self._draw, group.ids[0], group.size)})
+            return Score(
+                exact, metrics=metrics, figures={"size": partial(self._draw, group.ids[0], group.size)}
+            )
         table = self._by_epoch(group)
-        return Score(exact, metrics=metrics, tables={"epochs": table}, figures={"size": partial(self._track, table)})
+        return Score(
+            exact, metrics=metrics, tables={"epochs": table}, figures={"size": partial(self._track, table)}
+        )
 
     def _by_epoch(self, group: Group) -> dict[str, Any]:
         """The medians over the nodes that took part, and are up now."""
         counts = [[found[n] for found in group.memories if found and n in found] for n in range(self.epochs)]
         numbers = [number for number, found in enumerate(counts) if found]
-        table = {"epoch": numbers, "time": np.multiply(numbers, self.epoch), "truth": list(map(group.size_in, numbers))}
+        table = {
+            "epoch": numbers,
+            "time": np.multiply(numbers, self.epoch),
+            "truth": list(map(group.size_in, numbers)),
+        }
         for name in ("estimate", "lower", "upper"):
             table[name] = [np.median([found[name] for found in counts[number]]) for number in numbers]
         return table

@@ -24,7 +24,7 @@ _AUTO = duration_or("auto")
 
 
 class Change(Settings):
-    """One action, `at` a set time or `every` so often. A count or a share is drawn from those it can apply to."""
+    """One action, `at` a set time or `every` so often. Counts and shares are drawn at random."""
 
     at: Duration | None = Field(None, description="When it happens or, with `every`, may first happen.")
     every: Duration | None = Field(None, ge=1e-3, description="Mean of the exponential gaps between repeats.")

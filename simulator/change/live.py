@@ -16,6 +16,7 @@ class Live:
         self.changing = bool(world.status[0].changing)
         self.up = np.ones(network.size, bool)
         self.positions = network.positions
+        self.quality = world.quality
         self.cut = np.zeros(len(network.target) * self.changing, bool)
         self._quality = world.quality.copy() if self.changing else world.quality  # as if none were cut
         self._gain = world.gain.copy() if self.changing else world.gain
@@ -38,10 +39,10 @@ class Live:
     def set_links(
         self, links: Array | slice, quality: Array | None = None, gain: Array | None = None
     ) -> None:
-        """Call it also after changing `cut`. Without a gain, a link has full power while it has any quality."""
+        """Call it also after changing `cut`. Without a gain, any quality means full power."""
         if quality is not None:
             self._quality[links] = quality
-        self._world.quality[links] = self._quality[links] * ~self.cut[links]
+        self.quality[links] = self._quality[links] * ~self.cut[links]
         if len(self._gain):
             if quality is not None:
                 self._gain[links] = quality > 0 if gain is None else gain
@@ -60,7 +61,7 @@ class Live:
         """For each link, whether its ends could be neighbours."""
         if not self.changing:
             return self.network.mutual
-        good = (self._world.quality > self.network.min_quality) & self.up[self.network.source]
+        good = (self.quality > self.network.min_quality) & self.up[self.network.source]
         return good & good[self.network.back]
 
     @cached_property

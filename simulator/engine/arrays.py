@@ -16,6 +16,7 @@ from simulator.network.network import Network
 from simulator.protocol import FRAME_PARTS, Protocol
 from simulator.radios.base import Radio
 from simulator.streams import Streams
+from simulator.trace.keys import CAUSES
 
 CACHE_LINE = 64
 CACHED_LINKS = 50_000
@@ -74,7 +75,7 @@ def new_world(
         peers=zeros(count * changing, state.PEER),
         quality=network.quality.copy() if changing else network.quality,
         gain=gain,
-        drops=zeros((len(state.CAUSES), count), np.int64),
+        drops=zeros((len(CAUSES), count), np.int64),
         diameter=network.diameter.copy(),
         lane=lane,
         heap=heap,

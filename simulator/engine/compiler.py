@@ -69,7 +69,7 @@ def build(
 
 
 def build_plugin(signatures: dict[Any, Any], subject: str, protocol: Constants | None = None) -> list[Built]:
-    """As `build`, for code that may be a user's. numba's report opens with the cause, then lists the calls."""
+    """As `build`, for code that may be a user's. numba's report has the cause, then the calls."""
     try:
         return build(signatures, subject, protocol)
     except (NumbaError, UnsupportedBytecodeError) as error:

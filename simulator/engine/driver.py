@@ -56,6 +56,7 @@ from simulator.engine.stopping import (
     header_rows,
     is_average,
     judge,
+    may_adopt,
     merge_header,
     tell_if_all_within,
     try_next_round,
@@ -222,7 +223,7 @@ def _hear_round(world: World, phase: Phase, node: int, entry: int, frame: Any) -
     if stage > SERVING:
         if frame.kind <= REPLY:
             _send_final(world, phase, node)
-    elif frame.kind == FINAL and stage == RUNNING:
+    elif frame.kind == FINAL and stage == RUNNING and may_adopt(world, phase, node, entry):
         copy(phase.payload[frame.offset], phase.values[node])
         finish(world, phase, node, AGREED)
     else:

@@ -19,6 +19,7 @@ from simulator.network.network import Network
 from simulator.protocol import Protocol
 from simulator.radios.base import Radio
 from simulator.streams import Streams
+from simulator.trace.keys import CAUSES
 
 MOST_TRACED_VALUES = 1 << 22
 _TIME, _INTEGER = types.float64, types.int64
@@ -208,7 +209,7 @@ class Kernel:
         np.add.at(in_flight, flying["first"], 1)
         np.add.at(in_flight, flying["last"], -1)
         in_flight = np.cumsum(in_flight, out=in_flight)[:-1]
-        drops = dict(zip(state.CAUSES, world.drops, strict=True))
+        drops = dict(zip(CAUSES, world.drops, strict=True))
         return {
             "sent": sent,
             "received": sent - in_flight - world.drops.sum(axis=0),

@@ -37,10 +37,12 @@ def fit(
     size = partial(_frame_bytes, call, protocol, rounds, int(network.degree.max()))
     most = max(1, bisect_right(range(1, call.entries + 1), radio.frame_limit, key=size))
     slices = call.split(most)
-    if not radio.shares_medium:
-        return slices, 0.0
     sizes = (size(part.stop - part.start) for part in slices)
     if protocol.addressed_rows:  # neighbours take turns in a full frame
         sizes = (min(each, radio.frame_limit) for each in sizes)
-    airtime = BYTE_TIME * sum(each + FRAME_OVERHEAD for each in sizes)
-    return slices, airtime * (network.audible.mean() + 1) / MOST_AIRTIME
+    return slices, least_period(sum(each + FRAME_OVERHEAD for each in sizes), radio, network)
+
+
+def least_period(size: float, radio: Radio, network: Network) -> float:
+    """At which every node can put so many bytes on air."""
+    return radio.shares_medium * BYTE_TIME * size * float(network.audible.mean() + 1) / MOST_AIRTIME

@@ -30,11 +30,10 @@ FINISHED, HEARD, ALL_WITHIN, RELINKED = range(4)
 ENTER, STOP, QUIT, SNAPSHOT, JUDGE = range(5)
 START, TICK, FIRE, GAIN, LOSE, TAKE = range(6)
 
-SEND, RECEIVE, DROP, AIR, ACK, ESTIMATE, NEIGHBOUR_GAINED, NEIGHBOUR_LOST = range(8)  # see trace/keys.py
-_BY_RADIO = ("loss", "weak_link", "burst", "collision", "half_duplex", "channel_busy", "queue_full")
-CAUSES = (*_BY_RADIO, "node_down", "link_down", "not_neighbour", "not_addressed", "not_started", "stale")
-LOSS, WEAK_LINK, BURST, COLLISION, HALF_DUPLEX, CHANNEL_BUSY, QUEUE_FULL = range(len(_BY_RADIO))
-NODE_DOWN, LINK_DOWN, NOT_NEIGHBOUR, NOT_ADDRESSED, NOT_STARTED, STALE = range(len(_BY_RADIO), len(CAUSES))
+# The trace's events, and the causes of drops, in the order of trace/keys.py.
+SEND, RECEIVE, DROP, AIR, ACK, ESTIMATE, NEIGHBOUR_GAINED, NEIGHBOUR_LOST = range(8)
+LOSS, WEAK_LINK, BURST, COLLISION, HALF_DUPLEX, CHANNEL_BUSY, QUEUE_FULL = range(7)
+NODE_DOWN, LINK_DOWN, NOT_NEIGHBOUR, NOT_ADDRESSED, NOT_STARTED, STALE = range(7, 13)
 
 
 def _record(**fields: str) -> np.dtype[Any]:
@@ -121,9 +120,9 @@ TICKER = _record(slot="i4", node="i4")
 WAKE = _record(kind="i8", node="i8", subject="i8")
 TRACE = _record(
     time="f8",
-    latency="f8",
     message="i8",
     bytes="i8",
+    latency="f4",
     source="i4",
     target="i4",
     phase="i4",

@@ -141,6 +141,15 @@ def _end_epoch(world: World, phase: Phase, node: int) -> None:
         _begin_epoch(phase, node, math.inf)
 
 
+def may_adopt(world: World, phase: Phase, node: int, entry: int) -> bool:
+    """A stranger's result may be that of a few cut-off nodes, so only a node without companions takes it."""
+    me, companions = world.nodes[node], 0
+    if world.status[0].changing and not 0 < phase.hearing[entry].round_number < EVERY_ROUND:
+        for heard in part(phase.hearing, me.first, me.degree):
+            companions += 0 < heard.round_number < EVERY_ROUND
+    return companions == 0
+
+
 def header_rows(world: World, phase: Phase, node: int) -> int:
     """Two-way neighbours lag by a round at most, so the last epoch's pair travels only in the first."""
     member = phase.members[node]

@@ -39,7 +39,7 @@ def reception_rate(decibels: Any, size: int = FULL_FRAME) -> Floats:
 
 
 class PathLoss(Settings):
-    """Loss in dB = `at_1m` + 10 `exponent` log10(metres) + fading. A preset's name may stand for the block."""
+    """Loss in dB = `at_1m` + 10 `exponent` log10(metres) + fading. A preset's name stands for a block."""
 
     at_1m: float = Field(55.0, ge=0, le=200, description="Loss at one metre and below, in dB.")
     exponent: float = Field(2.4, ge=1, le=10, description="How fast it grows with distance.")

@@ -75,7 +75,7 @@ def _series(times: Floats, channels: Floats, links: Indices, quality: Floats) ->
 
 
 class Tossim(Topology):
-    """Rows `gain source target dB` and `noise id floor spread`. Quality follows TOSSIM's curve for the CC2420."""
+    """Rows `gain source target dB` and `noise id floor spread`. Quality follows TOSSIM's curve."""
 
     file: InputFile = Field(description="A TOSSIM topology, relative to the scenario.")
     power: float = Field(0.0, description="Sent power, in dBm.")

@@ -15,18 +15,25 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 from simulator.errors import InputError, MotesimError, listed
-from simulator.output.provenance import file_hash
+from simulator.output.provenance import FORMAT_VERSION, file_hash
 from simulator.scenario.settings import Sources
 
-META, TRACE = "meta.json", "trace.parquet"
+META, TRACE, REPLAY, REPORT = "meta.json", "trace.parquet", "replay.npz", "report.html"
 TABLES = ("nodes", "links", "history", "reports", "log")
 PLOTS = ("network.png", "error.png")
 
 
 def run_files(trace: bool, plots: bool) -> list[str]:
-    return ["summary.json", *(f"{name}.csv" for name in TABLES), *PLOTS * plots, *[TRACE] * trace]
+    return [
+        "summary.json",
+        REPLAY,
+        *(f"{name}.csv" for name in TABLES),
+        *(*PLOTS, REPORT) * plots,
+        *[TRACE] * trace,
+    ]
 
 
 @dataclass
@@ -128,6 +135,52 @@ class Destination:
         if path.name in self._plugins and path.is_file() and path.read_bytes() == self._plugins[path.name]:
             return True
         return _has_hash(path, old.get("files", {}).get(path.name))
+
+
+class Saved:
+    """A folder of finished results."""
+
+    def __init__(self, path: Path) -> None:
+        if not (known := _read_meta(path)):
+            raise InputError(f"{path} holds no results. Name a folder with a {META}, such as results/NAME.")
+        self.path, self.files = path, known["files"]
+        self.meta = json.loads((path / META).read_bytes())
+        check_format(self.meta.get("format_version"), path)
+
+    def is_intact(self, name: str) -> bool:
+        return _has_hash(self.path / name, self.files.get(name))
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (FileNotFoundError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
+            raise InputError(
+                f"the results in {self.path} are not whole ({error}). Run the scenario again."
+            ) from None
+
+    @contextmanager
+    def adding(self, name: str) -> Iterator[Path]:
+        """Write one more file, which later runs then know as theirs."""
+        if (self.path / name).exists() and not self.is_intact(name):
+            raise InputError(f"{self.path} holds {name}, which no run wrote as it stands. Move it.")
+        try:
+            with tempfile.TemporaryDirectory(prefix=".partial-", dir=self.path) as hidden:
+                yield Path(hidden, name)
+                self.files[name] = file_hash(Path(hidden, name))
+                _write_meta(Path(hidden), self.meta, self.files)
+                with _uninterrupted():
+                    for each in (name, META):
+                        Path(hidden, each).replace(self.path / each)
+        except OSError as error:
+            raise MotesimError(f"cannot write {name} to {self.path}: {error.strerror or error}") from error
+
+
+def check_format(version: Any, path: Path) -> None:
+    if str(version) not in map(str, range(1, FORMAT_VERSION + 1)):
+        raise InputError(
+            f"{path} has format {version}, and this motesim reads up to {FORMAT_VERSION}. Upgrade it."
+        )
 
 
 def _has_hash(path: Path, digest: str | None) -> bool:

@@ -3,25 +3,21 @@
 from pathlib import Path
 from typing import Any
 
-import networkx as nx
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
-from scipy.sparse.csgraph import dijkstra
 
 from simulator.errors import blame
-from simulator.network.network import Network
+from simulator.output.arrangement import arrange_pairs
 from simulator.output.folder import PLOTS
-from simulator.protocol import Floats
 from simulator.results import Results
 from simulator.scenario.model import Loaded
 
 MOST_LINKS = 30_000
 MOST_LABELS = 60
-MOST_SPRINGS = 400
 MOST_PHASES = 6  # with a colour of their own
 EXACT = 1e-16  # where a logarithmic axis shows zero
 _SHADES = LinearSegmentedColormap.from_list("sent", ["#f3e35a", "#7fcdbb", "#3a9bdc"])  # light, under labels
@@ -48,28 +44,33 @@ def draw_plots(folder: Path, loaded: Loaded, results: Results) -> None:
 
 def _map(results: Results) -> Figure:
     network = results._network
-    points = _arrange(network) if network.positions is None else network.positions[network.row, :2]
-    figure = Figure((7.5, 6), layout="constrained")
+    live, figure = results._live, Figure((7.5, 6), layout="constrained")
     axes = figure.subplots()
-    pairs = np.flatnonzero(network.mutual & (network.source < network.target))
+    pairs = np.flatnonzero(live.usable & (network.source < network.target))
+    if live.positions is None:
+        points = arrange_pairs(network.size, np.column_stack([network.source[pairs], network.target[pairs]]))
+    else:
+        points = live.positions[network.row, :2]
     title = f"{network.size:,} nodes, {len(pairs):,} two-way links"
     if len(pairs) <= MOST_LINKS:
         ends = np.stack([points[network.source[pairs]], points[network.target[pairs]]], axis=1)
-        width = np.minimum(network.quality[pairs], network.quality[network.back[pairs]])
+        width = np.minimum(live.quality[pairs], live.quality[network.back[pairs]])
         axes.add_collection(
             LineCollection(list(ends), colors="0.7", linewidths=width * min(1.2, 30 / network.size**0.5))
         )
     else:
         title += " (too many to draw)"
     area = float(np.clip(12_000 / network.size, 0.5, 190))
-    sent, main = results.nodes["sent"][network.row], network.group == 0
+    sent, main = results.nodes["sent"][network.row], live.labels == 0
     dots = axes.scatter(
         points[main, 0], points[main, 1], s=area, c=sent[main], cmap=_SHADES, linewidths=0, zorder=2
     )
     figure.colorbar(dots, label="frames sent", shrink=0.7)
     if not main.all():
         style: Any = {"s": max(area, 8), "c": "lightsalmon", "marker": "s", "linewidths": 0, "zorder": 2}
-        axes.scatter(*points[~main].T, label="outside the largest group", **style)
+        axes.scatter(
+            *points[~main].T, label="outside the largest group" + ", or down" * live.changing, **style
+        )
     if marked := results._score.marked:
         ringed = points[results.reported(marked)[network.row] > 0]
         axes.scatter(
@@ -88,24 +89,6 @@ def _map(results: Results) -> Figure:
     else:
         axes.set(xlabel="x", ylabel="y")
     return figure
-
-
-def _arrange(network: Network) -> Floats:
-    """Places for nodes that have none: the largest group by its hop counts, the others in rows below."""
-    size = int(network.group_sizes[0])
-    adjacency = network.adjacency[:size, :size]
-    if size <= MOST_SPRINGS:
-        places = nx.kamada_kawai_layout(nx.from_scipy_sparse_array(adjacency))
-        main = np.array([places[node] for node in range(size)])
-    else:
-        squares = dijkstra(adjacency, indices=np.linspace(0, size - 1, 10, dtype=int)).T ** 2
-        squares -= squares.mean(axis=0)
-        squares -= squares.mean(axis=1, keepdims=True)
-        main = np.linalg.svd(squares, full_matrices=False)[0][:, :2]
-        main /= np.abs(main).max()
-    across = max(12, int(2 * (network.size - size) ** 0.5))
-    row, column = np.divmod(np.arange(network.size - size), across)
-    return np.r_[main, np.column_stack([2 * column / across - 1, main[:, 1].min() - 0.2 - 2 * row / across])]
 
 
 def _errors(results: Results, tolerance: float) -> Figure:

@@ -35,15 +35,18 @@ def library_versions() -> dict[str, str]:
     return {name: version(name) for name in _LIBRARIES} | {"source": digest.hexdigest()[:16]}
 
 
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version(), **library_versions()}
+
+
 def provenance(loaded: "Loaded") -> dict[str, Any]:
     """Runs with the same `fingerprint` give the same results."""
-    versions = {"python": platform.python_version(), **library_versions()}
     inputs = {str(path): file_hash(path) for path in sorted(loaded.sources.data)}
     inputs |= {path.name: hashlib.sha256(code).hexdigest() for path, code in loaded.sources.plugins.items()}
-    fingerprint = hashlib.sha256(repr((loaded.as_yaml(), inputs, versions)).encode()).hexdigest()
+    fingerprint = hashlib.sha256(repr((loaded.as_yaml(), inputs, versions())).encode()).hexdigest()
     return {
         "format_version": FORMAT_VERSION,
         "fingerprint": fingerprint,
-        "versions": versions,
+        "versions": versions(),
         "inputs": inputs,
     }

@@ -3,12 +3,12 @@
 import math
 import time
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from simulator.errors import listed
+from simulator.output.words import run_facts, short
 from simulator.results import Results
 from simulator.simulation import Simulation
 
@@ -16,13 +16,6 @@ if TYPE_CHECKING:
     from simulator.sweep.tables import SweepResults
 
 MOST_ROWS = 30
-_MEANINGS = {
-    "converged": "every node stopped within the tolerance",
-    "split": "the network is in several groups, and each converged by itself",
-    "inexact": "some nodes stopped outside the tolerance",
-    "time_limit": "time ran out before every node had stopped",
-    "unchecked": "the behaviour ran no consensus and gave no exact answer to compare with",
-}
 
 
 class Display(Progress):
@@ -65,26 +58,9 @@ def _share_done(simulation: Simulation) -> float:
     return max(shares)
 
 
-def describe_network(groups: list[int], mean_degree: float) -> str:
-    split = f" in {len(groups):,} groups ({listed(groups)})" if len(groups) > 1 else ""
-    return f"{sum(groups):,} node{'s' * (sum(groups) > 1)}{split}, mean degree {mean_degree:.1f}"
-
-
 def summarize(results: Results) -> str:
-    summary, elapsed = results.summary, sum(results.meta["wall_seconds"].values())
-    drops = ", ".join(f"{count:,} {cause}" for cause, count in summary["drops"].items() if count)
-    rows = {
-        "status": f"{results.status}: {_MEANINGS[results.status]}",
-        "network": describe_network(summary["groups"], summary["mean_degree"]),
-        "time": f"{summary['sim_time']:,.6g} s simulated, in {elapsed:.1f} s",
-        "sent": f"{summary['transmissions']:,} frames, {summary['bytes']:,} bytes",
-        "received": f"{summary['receptions']:,} copies" + f"; dropped: {drops}" * bool(drops),
-        "given": ", ".join(summary["given"]),
-    }
-    # Nested metrics are detail, for summary.json.
-    lines = [*rows.items()]
-    lines += [(name, _short(value)) for name, value in results.metrics.items() if not isinstance(value, dict)]
-    lines.append(("results", str(results.folder)))
+    elapsed = f", in {sum(results.meta['wall_seconds'].values()):.1f} s"
+    lines = [*run_facts(results.summary, elapsed), ("results", str(results.folder))]
     width = max(len(name) for name, _ in lines)
     return "\n".join(f"{name:<{width}}  {text}" for name, text in lines)
 
@@ -93,7 +69,7 @@ def summarize_sweep(results: "SweepResults") -> str:
     table, runs = results.summary, results.runs
     means = [name for name in ("sim_time", "transmissions", *results.metrics[:3]) if name in table]
     columns = [
-        [name, *map(_short, table[name][:MOST_ROWS].tolist())]
+        [name, *map(short, table[name][:MOST_ROWS].tolist())]
         for name in (*results.keys, "runs", "converged", *means)
     ]
     widths = [max(map(len, column)) for column in columns]
@@ -101,9 +77,3 @@ def summarize_sweep(results: "SweepResults") -> str:
     lines += [f"... and {len(table['runs']) - MOST_ROWS:,} more points"] * (len(table["runs"]) > MOST_ROWS)
     counts = f"{len(runs['run']):,} runs: {results.resumed:,} were done already, {results.failed:,} failed"
     return "\n".join([*lines, f"{counts}. All means are in {results.folder}/summary.csv"])
-
-
-def _short(value: Any) -> str:
-    if isinstance(value, list):
-        return f"[{listed(map(_short, value), 4)}]"
-    return f"{value:.7g}" if isinstance(value, float) else "none" if value is None else str(value)

@@ -11,8 +11,11 @@ from numpy.typing import ArrayLike
 
 from simulator.behaviour import Process
 from simulator.engine.call import checked_call
+from simulator.engine.frames import HEADER_BYTES, ID_BYTES
+from simulator.engine.slicing import least_period
 from simulator.engine.state import NONE
 from simulator.errors import listed
+from simulator.radios.base import FRAME_OVERHEAD, FRAME_PAYLOAD
 from simulator.sensor.mailbox import Mailbox, Message
 from simulator.sensor.steps import Step, Steps
 from simulator.trace.recorder import as_text
@@ -103,6 +106,18 @@ class Sensor:
                 ]
             self._neighbours = tuple(simulation.ids[target] for target in targets.tolist())
         return self._neighbours
+
+    @property
+    def frame_bytes(self) -> int:
+        """The longest message that goes in one frame. A longer one arrives only if all its fragments do."""
+        return self._simulation.scenario.radio.frame_limit - HEADER_BYTES - ID_BYTES
+
+    def pace(self, frames: float) -> float:
+        """The seconds that the channel needs for so many full frames from each node; 0 without a limit."""
+        simulation = self._simulation
+        return least_period(
+            frames * (FRAME_PAYLOAD + FRAME_OVERHEAD), simulation.scenario.radio, simulation.network
+        )
 
     def average(
         self, x: ArrayLike, weight: float = 1, tolerance: float | None = None, rounds: int | None = None

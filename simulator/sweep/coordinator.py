@@ -10,9 +10,9 @@ from pathlib import Path
 
 from simulator.engine.kernel import compile_ahead
 from simulator.errors import MotesimError
-from simulator.output.files import write_table
-from simulator.output.folder import Destination
+from simulator.output.folder import REPORT, Destination
 from simulator.output.provenance import library_versions
+from simulator.output.tables import write_table
 from simulator.sweep.executors import Executor, in_this_process
 from simulator.sweep.plan import Plan, each_notice_once
 from simulator.sweep.store import NAME, Store
@@ -110,7 +110,9 @@ def _save(plan: Plan, destination: Destination, results: SweepResults | None, pl
             for name in _TABLES:
                 write_table(staging / f"{name}.csv", getattr(results, name))
         if results and plots:
+            from simulator.report.page import write_page
             from simulator.sweep.plots import draw_plots
 
             draw_plots(staging, results)
+            write_page(staging, staging / REPORT, sorted(path.name for path in staging.iterdir()))
         return destination.commit(staging, results.meta if results else plan.meta, replaces=bool(results))

@@ -77,7 +77,7 @@ def perform(bundle: Bundle, task: Task) -> Outcome:
         finally:
             log.removeFilter(hold_back)
     history = np.array([results.history[name] for name in HISTORY], np.float32)
-    return Outcome(_row(results), history.tobytes(), tuple(notices))
+    return Outcome(as_row(results), history.tobytes(), tuple(notices))
 
 
 def _unpack(bundle: Bundle) -> dict[Path, Path]:
@@ -98,7 +98,7 @@ def remove_copies() -> None:
             shutil.rmtree(copy.parent, ignore_errors=True)
 
 
-def _row(results: Results) -> dict[str, Any]:
+def as_row(results: Results) -> dict[str, Any]:
     summary = results.summary
     row = {name: summary[name] for name in ("status", *TOTALS)} | {"drops": sum(summary["drops"].values())}
     for name, value in results.metrics.items():

@@ -24,6 +24,10 @@ Event = Literal[
     "join",
 ]
 EVENTS: tuple[str, ...] = get_args(Event)
+CAUSES = (
+    *("loss", "weak_link", "burst", "collision", "half_duplex", "channel_busy", "queue_full"),
+    *("node_down", "link_down", "not_neighbour", "not_addressed", "not_started", "stale"),
+)
 
 
 class TraceKeys(Settings):

@@ -1,5 +1,6 @@
 """Streams the recorder's rows to Parquet, one row group at a time."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from simulator.engine.state import CAUSES, NONE, TRACE, Array
+from simulator.engine.state import NONE, TRACE, Array
 from simulator.network.network import Network
 from simulator.output.arrow import numbers, texts
 from simulator.output.provenance import FORMAT_VERSION
-from simulator.trace.keys import EVENTS, TraceKeys
+from simulator.scenario.model import Scenario
+from simulator.trace.keys import CAUSES, EVENTS, TraceKeys
 from simulator.trace.recorder import Note, Write
 
 _COLUMNS = ("time", "event", "message", "source", "target", "cause", "bytes", "phase", "latency", "slice")
@@ -27,7 +29,8 @@ OPTIONS: dict[str, Any] = {
 
 
 @contextmanager
-def trace_writer(path: Path, network: Network, keys: TraceKeys) -> Iterator[Write]:
+def trace_writer(path: Path, network: Network, scenario: Scenario) -> Iterator[Write]:
+    keys, radio = scenario.trace or TraceKeys(), scenario.radio
     ids = [network.ids[row] for row in network.row.tolist()]
     words = {"event": texts(EVENTS), "cause": texts(CAUSES), "source": texts(ids)}
     words["target"], followed = words["source"], np.r_[np.isin(ids, keys.nodes) if keys.nodes else [], False]
@@ -48,9 +51,13 @@ def trace_writer(path: Path, network: Network, keys: TraceKeys) -> Iterator[Writ
         return pa.table(columns).filter(_kept(rows, keys, followed)) if keys.limited else pa.table(columns)
 
     with parquet.ParquetWriter(path, table(np.zeros(0, TRACE), np.zeros(0), []).schema, **OPTIONS) as file:
-        file.add_key_value_metadata(
-            {"motesim.format_version": str(FORMAT_VERSION), "motesim.trace": keys.model_dump_json()}
-        )
+        about = {
+            "format_version": FORMAT_VERSION,
+            "trace": keys.model_dump(),
+            "ids": network.size if network.ids == list(map(str, range(network.size))) else network.ids,
+            "radio": {"shares_medium": radio.shares_medium, "acks": getattr(radio, "acks", False)},
+        }
+        file.add_key_value_metadata({f"motesim.{name}": json.dumps(value) for name, value in about.items()})
 
         def write(rows: Array, values: Array, notes: list[Note]) -> None:
             if len(kept := table(rows, values, notes)):

@@ -1,0 +1,43 @@
+"""Tables of columns as CSV that is safe to open in a spreadsheet."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import csv
+
+from simulator.output.arrow import numbers, texts
+
+ROWS_AT_ONCE = 1 << 17
+_NUMBER = re.compile(r"[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+
+
+def write_table(path: Path, table: Mapping[str, NDArray[Any]]) -> None:
+    with path.open("wb") as file:
+        for number, piece in enumerate(in_pieces(table, as_text)):
+            csv.write_csv(piece, file, csv.WriteOptions(include_header=number == 0, batch_size=16_384))
+
+
+def in_pieces(table: Mapping[str, NDArray[Any]], spell: Any = lambda text: text) -> Iterator[Any]:
+    """As Arrow tables. Whole, a large network's ids as text would outweigh its run."""
+    for start in range(0, len(next(iter(table.values()), [])) or 1, ROWS_AT_ONCE):
+        columns = [_column(values[start : start + ROWS_AT_ONCE], spell) for values in table.values()]
+        yield pa.table(columns, list(map(spell, table)))
+
+
+def _column(values: NDArray[Any], spell: Any) -> Any:
+    if values.dtype.kind not in "OU":
+        return numbers(values)
+    cells = values.tolist()
+    places = dict(zip(dict.fromkeys(cells), range(len(cells)), strict=False))
+    codes = np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
+    return pa.DictionaryArray.from_arrays(numbers(codes), texts(list(map(spell, places))))
+
+
+def as_text(cell: str | None) -> str:
+    """A leading apostrophe keeps a spreadsheet from running text such as =1+1. Numbers are left alone."""
+    return f"'{cell}" if cell and cell[0] in "=+-@\t\r" and not _NUMBER.fullmatch(cell) else cell or ""

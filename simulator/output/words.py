@@ -1,0 +1,43 @@
+"""A run's summary in words, for the terminal and the report."""
+
+from typing import Any
+
+from simulator.errors import listed
+
+_MEANINGS = {
+    "converged": "every node stopped within the tolerance",
+    "split": "the network is in several groups, and each converged by itself",
+    "inexact": "some nodes stopped outside the tolerance",
+    "time_limit": "time ran out before every node had stopped",
+    "unchecked": "the behaviour ran no consensus and gave no exact answer to compare with",
+}
+
+
+def describe_network(groups: list[int], mean_degree: float) -> str:
+    split = f" in {len(groups):,} groups ({listed(groups)})" if len(groups) > 1 else ""
+    return f"{sum(groups):,} node{'s' * (sum(groups) != 1)}{split}, mean degree {mean_degree:.1f}"
+
+
+def run_facts(summary: dict[str, Any], elapsed: str = "") -> list[tuple[str, str]]:
+    """Nested metrics are detail, which stays in summary.json."""
+    drops = ", ".join(f"{count:,} {cause}" for cause, count in summary["drops"].items() if count)
+    down, joules = summary["nodes"] - sum(summary["groups"]), summary["joules"]
+    meaning = _MEANINGS[summary["status"]] if summary["groups"] else "no node is up"
+    facts = {
+        "status": f"{summary['status']}: {meaning}",
+        "network": describe_network(summary["groups"], summary["mean_degree"])
+        + f"; {down:,} down" * (down > 0),
+        "time": f"{summary['sim_time']:,.6g} s simulated{elapsed}",
+        "sent": f"{summary['transmissions']:,} frames, {summary['bytes']:,} bytes",
+        "received": f"{summary['receptions']:,} copies" + f"; dropped: {drops}" * bool(drops),
+        "energy": f"{joules['total']:,.6g} J, of which {joules['sending']:,.3g} J for sending",
+        "given": ", ".join(summary["given"]) or "nothing",
+    }
+    metrics = summary["metrics"].items()
+    return [*facts.items(), *((name, short(value)) for name, value in metrics if not isinstance(value, dict))]
+
+
+def short(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{listed(map(short, value), 4)}]"
+    return f"{value:.7g}" if isinstance(value, float) else "none" if value is None else str(value)

@@ -1,0 +1,57 @@
+"""replay.npz: the sample that a run kept, in the form that the page draws."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simulator.engine.state import TRACE
+from simulator.history import Sample
+from simulator.simulation import Simulation
+from simulator.trace.keys import CAUSES
+
+MOST_LINKS = 80_000
+# An error is one byte: 12 steps a decade up from 1e-17.
+STEPS, LEAST, UNKNOWN, DOWN = 12, -17, 254, 255
+
+
+def save_sample(path: Path, simulation: Simulation, history: list[Sample]) -> None:
+    sampler, network, live = simulation.recorder.sampler, simulation.network, simulation.live
+    assert sampler is not None
+    sampler.begin_burst(simulation.clock.now)  # the last picture
+    bursts = list({burst.time: burst for burst in sampler.bursts}.values())
+    times = np.array([burst.time for burst in bursts])
+    known = [sample for sample in history if sample.shown is not None]
+    errors = np.vstack([np.full(len(sampler.nodes), np.nan), *(sample.shown for sample in known)])
+    errors = errors[np.searchsorted([sample.time for sample in known], times, "right")]
+    codes = np.clip(STEPS * (np.log10(np.maximum(errors, 10.0**LEAST)) - LEAST), 0, UNKNOWN - 1).round()
+    codes = np.nan_to_num(codes, nan=UNKNOWN).astype(np.uint8)
+    if live.changing:
+        codes[~np.array([burst.up for burst in bursts])] = DOWN
+    rows = np.concatenate([np.zeros(0, TRACE), *(rows for burst in bursts for rows in burst.rows)])
+    moving = simulation.scenario.mobility is not None
+    ends = sampler.place[network.source], sampler.place[network.target]
+    links = np.column_stack(ends)[network.mutual & (ends[0] >= 0) & (ends[0] < ends[1]) & (not moving)]
+    arrays: dict[str, Any] = {
+        "ids": np.frombuffer("\0".join(simulation.ids[node] for node in sampler.nodes).encode(), np.uint8),
+        "causes": np.array(CAUSES),
+        "links": links[:: len(links) // MOST_LINKS + 1],
+        "tolerance": simulation.scenario.consensus.tolerance,
+        "times": times,
+        "errors": codes,
+        "first_copy": rows["time"].searchsorted(times, "right").astype(np.int32),
+        "arrived": rows["time"],
+        "latency": rows["latency"].astype(np.float32),
+        "message": rows["message"].astype(float),
+        "source": sampler.place[rows["source"]],
+        "target": sampler.place[rows["target"]],
+        "cause": rows["cause"],
+    }
+    if network.positions is not None:
+        places = (
+            [burst.positions for burst in bursts]
+            if moving
+            else [network.positions[network.row[sampler.nodes], :2]]
+        )
+        arrays["positions"] = (np.array(places) - network.positions[:, :2].min(axis=0)).astype(np.float32)
+    np.savez_compressed(path, **arrays)

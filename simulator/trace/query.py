@@ -1,0 +1,195 @@
+"""A trace file and a filter on it, read one row group at a time so that its size does not matter."""
+
+import json
+import math
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import parquet
+
+from simulator.errors import InputError, listed, suggest
+from simulator.output.arrow import numbers
+from simulator.output.folder import check_format
+from simulator.scenario.settings import in_seconds
+from simulator.trace.keys import CAUSES, EVENTS, TraceKeys
+
+CODED = ("event", "source", "target", "cause")
+READERS = min(os.cpu_count() or 1, 8)
+Words = str | int | Iterable[str | int] | None
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The events of one run. `where` narrows them; the other methods read them."""
+
+    path: Path
+    _words: tuple[tuple[tuple[str, ...], frozenset[str]], ...] = ()  # in any of these columns, one of these
+    _ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+
+    @cached_property
+    def _metadata(self) -> Any:
+        try:
+            metadata = parquet.read_metadata(self.path)
+            check_format(metadata.metadata[b"motesim.format_version"].decode(), self.path)
+        except (OSError, pa.ArrowException, KeyError, TypeError) as error:
+            raise InputError(
+                f"{self.path} is not a whole trace of motesim's ({error}). Record it again."
+            ) from None
+        return metadata
+
+    def about(self, name: str) -> Any:
+        return json.loads(self._metadata.metadata[f"motesim.{name}".encode()])
+
+    @property
+    def recorded(self) -> TraceKeys:
+        """What the scenario asked to be traced."""
+        return TraceKeys.model_validate(self.about("trace"))
+
+    @cached_property
+    def ids(self) -> list[str]:
+        ids = self.about("ids")
+        return list(map(str, range(ids))) if isinstance(ids, int) else ids
+
+    def chosen(self, column: str) -> frozenset[str] | None:
+        """The words that filters allow in a column, if any restricts it."""
+        sets = [words for columns, words in self._words if column in columns]
+        return frozenset.intersection(*sets) if sets else None
+
+    def where(
+        self,
+        node: Words = None,
+        event: Words = None,
+        since: float | str | None = None,
+        until: float | str | None = None,
+        message: int | None = None,
+        cause: Words = None,
+    ) -> "Trace":
+        """Events from or to a `node`, and so on. A list means any of its items. Times are inclusive."""
+        words, ranges = list(self._words), dict(self._ranges)
+        for columns, given in ((("source", "target"), node), (("event",), event), (("cause",), cause)):
+            if given is not None:
+                asked = frozenset(map(str, [given] if isinstance(given, str | int) else given))
+                words.append((columns, self._known(columns[0], asked)))
+        for column, low, high in (("time", _seconds(since), _seconds(until)), ("message", message, message)):
+            least, most = ranges.get(column, (-math.inf, math.inf))
+            if low is not None or high is not None:
+                ranges[column] = (
+                    least if low is None else max(low, least),
+                    most if high is None else min(high, most),
+                )
+        return replace(self, _words=tuple(words), _ranges=ranges)
+
+    def _known(self, column: str, asked: frozenset[str]) -> frozenset[str]:
+        if column == "source":
+            for name in sorted(asked.difference(self.ids)):
+                raise InputError(f"no node is called {name!r}. The ids are {listed(map(repr, self.ids))}.")
+            return asked
+        known, asked = EVENTS if column == "event" else CAUSES, frozenset(name.lower() for name in asked)
+        for name in sorted(asked.difference(known)):
+            raise InputError(f"there is no {column} {name!r}. {suggest(name, known, f'{column}s')}")
+        return asked
+
+    @property
+    def columns(self) -> list[str]:
+        return self._metadata.schema.to_arrow_schema().names
+
+    def batches(self, columns: list[str] | None = None) -> Iterator[Any]:
+        """The events in time order, as `pyarrow` tables of bounded size."""
+        groups = filter(self._may_match, range(self._metadata.num_row_groups))
+        pending: deque[Future[Any]] = deque()
+        with ThreadPoolExecutor(READERS) as pool:
+            for group in groups:
+                pending.append(pool.submit(self._read, group, columns or self.columns))
+                if len(pending) > READERS and (batch := pending.popleft().result()):
+                    yield batch
+            yield from filter(None, (future.result() for future in pending))
+
+    def _may_match(self, group: int) -> bool:
+        for name, (low, high) in self._ranges.items():
+            known = self._metadata.row_group(group).column(self.columns.index(name)).statistics
+            if not known.has_min_max or known.max < low or known.min > high:
+                return False
+        return True
+
+    def _read(self, group: int, columns: list[str]) -> Any:
+        """The columns that decide first, and the others only if a row passes."""
+        tested = list({*self._ranges, *(name for names, _ in self._words for name in names)})
+        try:
+            with parquet.ParquetFile(self.path, metadata=self._metadata, read_dictionary=CODED) as file:
+                if not tested:
+                    return file.read_row_group(group, columns, use_threads=False)
+                found = dict(
+                    zip(tested, file.read_row_group(group, tested, use_threads=False).columns, strict=True)
+                )
+                if not len(rows := np.flatnonzero(self._passing(found))):
+                    return None
+                rest = [name for name in columns if name not in found]
+                found |= zip(rest, file.read_row_group(group, rest, use_threads=False).columns, strict=True)
+        except (OSError, pa.ArrowException) as error:
+            raise InputError(f"{self.path} is damaged ({error}). Record it again.") from None
+        return pa.table([found[name].take(numbers(rows)) for name in columns], columns)
+
+    def _passing(self, found: dict[str, Any]) -> NDArray[np.bool_]:
+        tests = [
+            np.logical_or.reduce([_is_among(found[name], words) for name in names])
+            for names, words in self._words
+        ]
+        for name, (low, high) in self._ranges.items():
+            values, known = _raw(found[name].combine_chunks())
+            tests.append(known & (values >= low) & (values <= high))
+        return np.logical_and.reduce(tests)
+
+    def table(self) -> dict[str, NDArray[Any]]:
+        """All the events in memory, as `pandas.DataFrame` takes them."""
+        plain = self._metadata.schema.to_arrow_schema()
+        whole = pa.concat_tables([plain.empty_table(), *(batch.cast(plain) for batch in self.batches())])
+        return {name: whole[name].to_numpy() for name in whole.column_names}
+
+    def by_link(self) -> dict[str, NDArray[Any]]:
+        """For each link, its copies: delivery ratio, latency, bytes, and drops by cause."""
+        from simulator.trace.summaries import by_link
+
+        return by_link(self)
+
+    def by_node(self) -> dict[str, NDArray[Any]]:
+        """For each node, what it sent and received, and what became of its copies."""
+        from simulator.trace.summaries import by_node
+
+        return by_node(self)
+
+
+def _seconds(time: float | str | None) -> float | None:
+    try:
+        return in_seconds(time)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def _raw(array: Any) -> tuple[NDArray[Any], Any]:
+    """An array's numbers without a copy, and which of them are not null."""
+    valid, data = array.buffers()
+    values = np.frombuffer(
+        data, f"{'f' if pa.types.is_floating(array.type) else 'i'}{array.type.byte_width}", len(array)
+    )
+    if not array.null_count:
+        return values, True
+    return values, np.unpackbits(np.frombuffer(valid, np.uint8), count=len(array), bitorder="little").view(
+        bool
+    )
+
+
+def _is_among(column: Any, words: frozenset[str]) -> NDArray[np.bool_]:
+    """Compares codes, so that each distinct word is looked at once."""
+    column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    codes, known = _raw(column.indices)
+    wanted = [code for code, word in enumerate(column.dictionary.to_pylist()) if word in words]
+    return known & (codes == wanted[0] if len(wanted) == 1 else np.isin(codes, wanted))
