@@ -18,6 +18,7 @@ from simulator import (
     Score,
     Sensor,
     Setup,
+    Widest,
 )
 
 
@@ -32,6 +33,9 @@ class Aggregate(Behaviour):
                 "dimension", "is for generated readings. List several columns under data.value instead."
             )
         return self
+
+    def widest(self) -> Widest:
+        return Widest(self.dimension, isinstance(self, Average), "dimension" if self.dimension > 1 else None)
 
     def generate(self, deployment: Deployment) -> Setup:
         if self.data:

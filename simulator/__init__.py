@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from simulator.api import run
-    from simulator.behaviour import Behaviour, Deployment, Process, Score, Setup
+    from simulator.behaviour import Behaviour, Deployment, Process, Score, Setup, Widest
     from simulator.engine.events import schedule
     from simulator.engine.frames import count_dropped, count_sent, hear
     from simulator.engine.state import LOSS, RADIO, World
@@ -67,6 +67,7 @@ __all__ = [
     "Setup",
     "SweepResults",
     "Trace",
+    "Widest",
     "World",
     "cancel_timer",
     "count_dropped",

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -98,8 +98,19 @@ class Score:
     figures: Mapping[str, Callable[[Any, "Results"], None]] = field(default_factory=dict)  # draw NAME.png
 
 
+class Widest(NamedTuple):
+    """A behaviour's longest consensus, for the estimate of memory."""
+
+    entries: int = 1
+    averaged: bool = False
+    key: str | None = None  # that sets its length
+
+
 class Behaviour(Component):
     """Subclass this. Annotated fields become the keys under `nodes`."""
+
+    def widest(self) -> Widest:
+        return Widest()
 
     def generate(self, deployment: Deployment) -> Setup:
         return Setup()

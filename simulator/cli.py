@@ -64,8 +64,9 @@ def run(
 @app.command()
 def check(scenario: ScenarioFile, assignments: Assignments = None) -> None:
     """Validate a scenario and the files it names, without running it."""
+    from simulator.memory import gibibytes
     from simulator.output.words import describe_network
-    from simulator.runner import prepare
+    from simulator.runner import estimate_memory, prepare
     from simulator.scenario.document import Document
     from simulator.scenario.model import validate
     from simulator.sweep.plan import Plan, is_sweep
@@ -75,8 +76,10 @@ def check(scenario: ScenarioFile, assignments: Assignments = None) -> None:
         plan = Plan(document)
         print(f"{scenario} is valid: {len(plan.points):,} points, {len(plan.runs):,} runs each")
         return
-    network, _ = prepare(validate(document))
-    print(f"{scenario} is valid: {describe_network(network.group_sizes.tolist(), network.degree.mean())}")
+    network, _ = prepare(loaded := validate(document))
+    described = describe_network(network.group_sizes.tolist(), network.degree.mean())
+    needed = estimate_memory(loaded.scenario, network.size, len(network.target))
+    print(f"{scenario} is valid: {described}" + f", about {gibibytes(needed)} of memory" * (needed > 2**27))
 
 
 @app.command()

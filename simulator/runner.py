@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from simulator import memory
 from simulator.behaviour import Deployment, Setup
 from simulator.change.director import named
 from simulator.change.mobility import link_all_pairs
@@ -19,21 +20,16 @@ from simulator.errors import MotesimError, blame, listed
 from simulator.network.network import Network
 from simulator.output.folder import REPLAY, TRACE, Destination, run_files
 from simulator.output.provenance import provenance
+from simulator.protocol import Assumption
 from simulator.report.sample import save_sample
 from simulator.results import Results, collect
-from simulator.scenario.model import Loaded
+from simulator.scenario.model import Loaded, Scenario
 from simulator.scoring import judge
 from simulator.simulation import Simulation
 from simulator.streams import Streams
 
 Progress = Callable[[Simulation], None]
 log = logging.getLogger("motesim")
-_CONSEQUENCES = {
-    "no loss": "its result is biased",
-    "independent loss": "a long outage may make it stop too soon",
-    "two-way links": "it ignores the one-way links between groups. `ratio` and `flood` can use them",
-    "a fixed network": "its result may be wrong",
-}
 _thread_pools = cache(ThreadpoolController)
 
 
@@ -41,6 +37,11 @@ def prepare(loaded: Loaded) -> tuple[Network, Setup]:
     """Build the network and the readings, which finds the faults that lie in data files."""
     scenario = loaded.scenario
     streams = Streams(scenario.seed, scenario.run)
+    if size := getattr(scenario.network, "size", None):  # at once, where it is known beforehand
+        with loaded.within("network"):
+            memory.require(memory.of_network(size, 2 * size), "size")
+        with loaded.within("nodes"):
+            _check_memory(scenario, size, size * min(getattr(scenario.network, "degree", 2), size - 1))
     with loaded.within("network"), _users_code("while laying out the network", scenario.network.lay_out):
         layout = scenario.radio.lay_out(scenario.network, streams.generator("topology"))
     if scenario.mobility:
@@ -50,6 +51,8 @@ def prepare(loaded: Loaded) -> tuple[Network, Setup]:
     one_way = not (scenario.changing or any("two-way links" in protocol.assumes for protocol in protocols))
     network = Network(layout, scenario.network.min_quality, scenario.network.keep == "largest", one_way)
     del layout
+    with loaded.within("nodes"):
+        _check_memory(scenario, network.size, len(network.target))
     with loaded.within("nodes"), _users_code("while generating readings", scenario.nodes.generate):
         setup = scenario.nodes.generate(Deployment(network, streams.generator("data")))
         if not isinstance(setup, Setup):
@@ -64,6 +67,25 @@ def prepare(loaded: Loaded) -> tuple[Network, Setup]:
     with loaded.within("radio"):
         scenario.radio.check(network)
     return network, setup
+
+
+def estimate_memory(scenario: Scenario, nodes: float, links: float) -> float:
+    widest = scenario.nodes.widest()
+    protocol = scenario.consensus.average if widest.averaged else scenario.consensus.extremes
+    return memory.of_network(nodes, links) + memory.of_phase(
+        nodes, links, widest.entries, protocol, widest.averaged
+    )
+
+
+def _check_memory(scenario: Scenario, nodes: float, links: float) -> None:
+    """The network alone is checked where it is built."""
+    if (
+        memory.of_network(nodes, links) < memory.TRIVIAL
+        or memory.of_network(nodes, links) < memory.available()
+    ):
+        key = scenario.nodes.widest().key
+        remedy = "Lower it, or use fewer nodes" if key else "Use fewer nodes"
+        memory.require(estimate_memory(scenario, nodes, links), key or (), remedy)
 
 
 def execute(
@@ -118,26 +140,31 @@ def perform(
 
 def _explain(simulation: Simulation, results: Results) -> None:
     """Say why a run may not be what its author hoped for."""
-    network, scenario = simulation.network, simulation.scenario
-    good = network.quality > network.min_quality
-    broken = {
-        "no loss": simulation.worst_delivery < 1,
-        "independent loss": scenario.radio.outage() > 0,
-        "two-way links": (
-            good & ~good[network.back] & (network.group[network.source] != network.group[network.target])
-        ).any(),
-        "a fixed network": bool(
-            scenario.changes or scenario.mobility or network.timeline or not simulation.live.up.all()
-        ),
-    }
+    scenario = simulation.scenario
     for name, protocol in simulation.phases.protocols.items():
-        for assumption in (assumption for assumption in protocol.assumes if broken.get(assumption)):
-            log.warning("%s assumes %s, so here %s.", name, assumption, _CONSEQUENCES[assumption])
+        for assumption in protocol.assumes:
+            if consequence := _consequence(assumption, simulation):
+                log.warning("%s assumes %s, so here %s.", name, assumption, consequence)
     if results.status == "time_limit" and scenario.time_limit == "auto":
         log.warning("The automatic time limit ended the run. If it was meant to last, set time_limit.")
     elif results.status != "time_limit" and simulation.crew.awaited:
         waiting = listed(results.nodes["id"][np.isnan(results.nodes["finished_at"])])
         log.warning("The network fell silent while these nodes were still waiting: %s", waiting)
+
+
+def _consequence(assumption: Assumption, simulation: Simulation) -> str | None:
+    """What follows, if the scenario breaks the assumption."""
+    network, scenario = simulation.network, simulation.scenario
+    if assumption == "no loss" and simulation.worst_delivery < 1:
+        return "its result is biased"
+    if assumption == "independent loss" and scenario.radio.outage():
+        return "a long outage may make it stop too soon"
+    moved = scenario.changes or scenario.mobility or network.timeline
+    if assumption == "a fixed network" and (moved or not simulation.live.up.all()):
+        return "its result may be wrong"
+    if assumption == "two-way links" and network.joined_one_way():
+        return "it ignores one-way links that join groups. `ratio` and `flood` use them"
+    return None
 
 
 @contextmanager

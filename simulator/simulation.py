@@ -5,7 +5,8 @@ a tick. SimPy's events follow, in SimPy's order. Sensors start at time 0 in the 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,19 @@ from simulator.trace.recorder import Recorder, Write, as_text
 from simulator.trace.sampler import Sampler
 
 DAY = 86_400.0
+_new_tuple = tuple.__new__  # twice as fast as a named tuple's own
+
+
+@contextmanager
+def _explaining_yields() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if "Invalid yield value" not in str(error):
+            raise
+        raise PluginError(
+            f"{str(error).strip()}\nYield only what waits: send, broadcast and report do not."
+        ) from error
 
 
 class Simulation:
@@ -72,6 +86,7 @@ class Simulation:
         fixed = consensus.stop if isinstance(consensus.stop, float) else 0.0
         return max(DAY, mixing * (20 - math.log(consensus.tolerance))) + fixed + self.scenario.clocks.late
 
+    @_explaining_yields()
     def begin(self) -> None:
         """Start every sensor, and run it up to its first wait."""
         if self.scenario.changing:
@@ -80,25 +95,25 @@ class Simulation:
             self.kernel.world.diameter[:] = self.scenario.consensus.diameter
         self.crew.start_all()
         while self.clock.starting():
-            self._step()
+            self.clock.step()
 
+    @_explaining_yields()
     def run(self, show_progress: Callable[["Simulation"], None]) -> None:
         """Until every sensor's process has returned, nothing is left to happen, or time is up."""
         clock, kernel, history, crew = self.clock, self.kernel, self.history, self.crew
-        chores, agenda = clock.chores, clock.agenda
+        chores, agenda, step, advance, never = clock.chores, clock.agenda, clock.step, self._advance, math.inf
         while crew.awaited:
             while chores:
                 chores.popleft()()
-            next_step = agenda[0][0] if agenda else math.inf
-            pause = history.due if history.due < clock.deadline else clock.deadline
-            if next_step <= pause:
+            next_step = agenda[0][0] if agenda else never
+            if next_step <= history.due and next_step <= clock.deadline:
                 if kernel.due <= next_step:
-                    self._advance(next_step)
+                    advance(next_step)
                 else:
-                    self._step()
-            elif kernel.due <= pause:
-                self._advance(pause)
-            elif next_step == kernel.due == math.inf:
+                    step()
+            elif kernel.due <= (pause := min(history.due, clock.deadline)):
+                advance(pause)
+            elif next_step == kernel.due == never:
                 clock.move_to(max(clock.now, kernel.time[0]))
                 break
             elif pause == clock.deadline:
@@ -111,47 +126,40 @@ class Simulation:
                 show_progress(self)
         kernel.flush_trace()
 
+    @_explaining_yields()
     def end(self) -> None:
         """At the time limit, hand waiting sensors their present estimates, so that they can report."""
         if self.clock.expired:
             self.phases.stop_all()
             self._advance(-math.inf)
             while self.clock.peek() <= self.clock.now:
-                self._step()
+                self.clock.step()
         self.history.close(self.clock.now)
         self.kernel.flush_trace()
 
-    def _step(self) -> None:
-        try:
-            self.clock.step()
-        except RuntimeError as error:
-            if "Invalid yield value" not in str(error):
-                raise
-            place = str(error).strip()
-            raise PluginError(
-                f"{place}\nYield only what waits: send, broadcast and report do not."
-            ) from error
-
     def _advance(self, until: float) -> None:
-        if not (wakes := self.kernel.advance(until)):
+        kernel, clock = self.kernel, self.clock
+        if not (wakes := kernel.advance(until)):
             return
-        self.clock.move_to(now := self.kernel.time[0])
-        for at in range(0, len(wakes), 3):
-            kind, sensor, subject = wakes[at], self.crew.sensors[wakes[at + 1]], wakes[at + 2]
+        clock._now = now = kernel.time[0]
+        for kind, node, subject in wakes:
+            sensor = self.crew.sensors[node]
             if kind == HEARD:
                 sender, value, changeable, step = self._in_flight[subject]
                 value = snapshot(value)[0] if changeable else value
                 if step is None:
-                    (sensor._mailbox or sensor._inbox()).put(Message(sender, value, now * sensor._rate))
+                    is_next = len(wakes) == 1 and now < until and now < kernel.due
+                    message = _new_tuple(Message, (sender, value, now * sensor._rate))
+                    (sensor._mailbox or sensor._inbox()).put(message, is_next)
                 else:
                     sensor._stepper().hear(sender, value, step, sensor.id)
             elif kind == FINISHED:
-                if finished := self.phases.finish(subject, sensor._node):
+                if finished := self.phases.finish(subject, node):
                     run, sensor.cut_short, sensor.unanimous = finished
                     if not run.unfinished:
                         self.history.phase_ended(now, run)
             elif kind == ALL_WITHIN:
-                self.phases.stop_group(subject, sensor._node)
+                self.phases.stop_group(subject, node)
             else:
                 sensor._relinked()
 
@@ -162,7 +170,7 @@ class Simulation:
     def post(self, sensor: Sensor, link: int, value: Any, step: Step | None) -> None:
         copy, size = snapshot(value)
         if not self.clock.expired:
-            now = self.clock.now
+            now = self.clock._now
             if self.recorder.payloads:
                 self.recorder.note(now, None, sensor._node, as_text(copy))
             frame = self.kernel.post(now, sensor._node, link, size + step.bytes if step else size)

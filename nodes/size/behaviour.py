@@ -10,7 +10,7 @@ from pydantic import Field
 
 from nodes.size import law
 from nodes.size.counting import Counting, Evidence
-from simulator import Behaviour, Duration, Floats, Group, Process, Results, Score, Sensor
+from simulator import Behaviour, Duration, Floats, Group, Process, Results, Score, Sensor, Widest
 
 
 class Size(Counting, Behaviour):
@@ -18,6 +18,9 @@ class Size(Counting, Behaviour):
 
     epochs: int = Field(1, ge=1, le=10_000, description="Counts in a row, to follow a changing network.")
     epoch: Duration = Field(300.0, gt=0, description="The time from the start of one count to the next.")
+
+    def widest(self) -> Widest:
+        return Widest(self.samples * self.kept, self.scheme == "average", "samples")
 
     def run(self, sensor: Sensor) -> Process:
         if self.epochs == 1:

@@ -83,7 +83,7 @@ def new_world(
         tickers=zeros(size + 1, state.TICKER),
         draws=draws,
         heard=zeros(reserve, np.int32),
-        wakes=zeros(2 * reserve, state.WAKE),
+        wakes=zeros((2 * reserve, 3), np.int64),
         trace=zeros(0, state.TRACE),
         trace_values=zeros(0),
         phases=np.zeros(4, object if numba.config.DISABLE_JIT else np.int64),

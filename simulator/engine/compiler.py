@@ -9,6 +9,7 @@ import logging
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
@@ -61,7 +62,9 @@ def build(
         digest.update(piece)
     linker, built = _Linker(protocol, digest.hexdigest()[:20]), []
     for function, signature in signatures.items():
-        dispatcher = linker.function(function, cache=True, _nrt=allocates)
+        dispatcher = linker.function(function, _nrt=allocates)
+        with suppress(RuntimeError):  # there is no folder to write to, so each process compiles
+            dispatcher.enable_caching()
         with event.install_listener("numba:compile", _Announcer(subject)):
             built.append(Built(dispatcher, dispatcher.compile(signature)))
         dispatcher.disable_compile()

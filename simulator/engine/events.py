@@ -85,7 +85,7 @@ def watch_room(world: World, room: int, reserve: int) -> None:
 def wake(world: World, kind: int, node: int, subject: int) -> None:
     status = world.status[0]
     entry = world.wakes[status.woken]
-    entry.kind, entry.node, entry.subject = kind, node, subject
+    entry[0], entry[1], entry[2] = kind, node, subject
     status.woken += 1
     watch_room(world, len(world.wakes) - status.woken, status.reserve)
     status.halt = True

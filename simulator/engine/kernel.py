@@ -66,10 +66,10 @@ class Kernel:
             memoryview(self.world.status[name].data)
             for name in ("now", "due", "halt", "short", "woken", "traced")
         )
-        self._wakes: Any = memoryview(self.world.wakes.view(np.int64).data)
+        self._wakes: Any = self.world.wakes.data
 
-    def advance(self, until: float) -> list[int]:
-        """Run the loop towards `until`, and return what it has to tell: kind, node and subject, in turn."""
+    def advance(self, until: float) -> list[list[int]]:
+        """Run the loop towards `until`, and return what it has to tell: each a kind, a node and a subject."""
         try:
             self.due = self._advance(self.world.handle, until)
         except Exception as error:
@@ -78,16 +78,18 @@ class Kernel:
             return []
         if self._short[0]:
             self._make_room()
-        wakes = self._wakes[: 3 * self._woken[0]].tolist()
+        wakes, count = self._wakes, self._woken[0]
         self._halt[0], self._woken[0] = False, 0
-        return wakes
+        return wakes[:count].tolist()
 
     def post(self, now: float, source: int, link: int, size: int) -> int:
         try:
             index = self._post(self.world.handle, now, source, link, size)
         except Exception as error:
             self._fail(error)
-        self._touched(now, self._due[0])
+        self.due = self._due[0]
+        if self._halt[0]:
+            self._touched(now, self.due)
         return index
 
     def control(self, phase: Phase, request: int, node: int, now: float) -> None:
@@ -184,7 +186,7 @@ class Kernel:
             if len(pool := getattr(world, name)) <= needed:
                 setattr(world, name, grown(pool, needed))
                 world.seal()
-                self._wakes = memoryview(world.wakes.view(np.int64).data)
+                self._wakes = world.wakes.data
         if status.short_slot != NONE:
             phase = self._phases[status.short_slot][0]
             phase.payload = grown(phase.payload, phase.info[0].used + phase.info[0].reserve)

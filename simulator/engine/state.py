@@ -117,7 +117,6 @@ FRAME = _record(
 )
 DRAW = _record(gap="f8", pick="f8")
 TICKER = _record(slot="i4", node="i4")
-WAKE = _record(kind="i8", node="i8", subject="i8")
 TRACE = _record(
     time="f8",
     message="i8",
@@ -196,7 +195,7 @@ class World(Struct):
     tickers: Annotated[Array, _of(TICKER)]
     draws: Annotated[Array, _of(DRAW)]
     heard: Annotated[Array, _of("i4")]  # the links on which the current frame got through
-    wakes: Annotated[Array, _of(WAKE)]
+    wakes: Annotated[Array, _of("i8", 2)]  # rows of kind, node and subject
     trace: Annotated[Array, _of(TRACE)]
     trace_values: Annotated[Array, _of("f8")]
     phases: Annotated[Array, _of("i8")]  # handles, or 0

@@ -25,6 +25,7 @@ def ring_pairs(size: int) -> Indices:
 
 
 def _lattice(size: int, columns: int) -> Layout:
+    check_links(2 * size * (1 + (columns < size)), "size", size)
     nodes = np.arange(size)
     left, upper = nodes[:-1][nodes[1:] % columns > 0], nodes[: max(size - columns, 0)]
     pairs = np.column_stack([np.r_[left, upper], np.r_[left + 1, upper + columns]])

@@ -11,12 +11,16 @@ from pydantic import Field, field_validator, model_validator
 
 from simulator.errors import BadKey, suggest
 from simulator.network.generated import ring_pairs
-from simulator.network.layout import Layout, Sized, Topology, check_links
+from simulator.network.globe import east_north_up
+from simulator.network.layout import Indices, Layout, Sized, Topology, check_links
 from simulator.network.measured import from_rows
 from simulator.network.network import label_groups
 from simulator.protocol import Floats
 from simulator.scenario.settings import InputFile
+from simulator.tables.cells import check_size
 
+SPARSE = 20  # nodes for each neighbour, from which repeated links are few enough to mend
+MAX_GENERATED = 1_000_000
 _FLAGS = {"yes": True, "on": True, "no": False, "off": False}
 _COORDINATES = (("x", "y"), ("Longitude", "Latitude"), ("longitude", "latitude"))
 
@@ -45,10 +49,26 @@ class Regular(Sized):
         # networkx stalls on dense graphs, whose complements are sparse.
         sparse = min(degree, self.size - 1 - degree)
         while True:
-            graph = nx.random_regular_graph(sparse, self.size, seed=_seed(rng))
-            pairs = np.array((graph if sparse == degree else nx.complement(graph)).edges)
+            if SPARSE * degree <= self.size:
+                pairs = _paired_stubs(self.size, degree, rng)
+            else:
+                graph = nx.random_regular_graph(sparse, self.size, seed=_seed(rng))
+                pairs = np.array((graph if sparse == degree else nx.complement(graph)).edges)
             if not label_groups(self.size, *pairs.T).any():
                 return Layout.two_way(self.size, pairs)
+
+
+def _paired_stubs(size: int, degree: int, rng: np.random.Generator) -> Indices:
+    """Pair all link ends at random. Then pair anew the loops and repeats, with as many other links."""
+    pairs = rng.permutation(np.repeat(np.arange(size), degree)).reshape(-1, 2)
+    while True:
+        keys = np.minimum(*pairs.T) * size + np.maximum(*pairs.T)
+        ranked = np.sort(keys)
+        faulty = np.isin(keys, ranked[1:][ranked[1:] == ranked[:-1]]) | (pairs[:, 0] == pairs[:, 1])
+        if not faulty.any():
+            return pairs
+        faulty[rng.integers(len(pairs), size=faulty.sum())] = True
+        pairs[faulty] = rng.permutation(pairs[faulty].ravel()).reshape(-1, 2)
 
 
 class NetworkX(Topology):
@@ -71,6 +91,9 @@ class NetworkX(Topology):
     @classmethod
     def _flags(cls, args: dict[str, Any] | list[Any]) -> dict[str, Any] | list[Any]:
         """As text, `no` would count as true."""
+        for value in args if isinstance(args, list) else args.values():
+            if isinstance(value, int) and value > MAX_GENERATED:
+                raise ValueError(f"may be at most {MAX_GENERATED:,} (found {value:,}). Use a built-in kind.")
         if isinstance(args, list):
             return [_FLAGS.get(str(value).lower(), value) for value in args]
         return {name: _FLAGS.get(str(value).lower(), value) for name, value in args.items()}
@@ -83,6 +106,8 @@ class NetworkX(Topology):
             named = {"seed": _seed(rng)} | named
         try:
             graph = generator(*ordered, **named)
+        except MemoryError:
+            raise BadKey("args", "the graph does not fit in memory. Make it smaller.") from None
         except Exception as error:
             raise BadKey("args", f"{error}. The call is {self.generator}{signature}.") from None
         if not isinstance(graph, nx.Graph):
@@ -120,6 +145,7 @@ class GraphFile(Topology):
             raise BadKey(
                 "file", f"{self.file.name} must end in .graphml or .gml. For a table, use `kind: links`."
             )
+        check_size(self.file)
         try:
             if suffix != ".gml":
                 return nx.read_graphml(self.file)
@@ -166,12 +192,12 @@ def _from_graph(graph: nx.Graph, ids: list[str], quality_attribute: str, key: st
 
 
 def _positions(nodes: list[dict[str, Any]]) -> Floats | None:
-    """For the map only, and only if every node has them."""
+    """Only if every node has them."""
     spellings: list[list[Any]] = [[node.get("pos") for node in nodes]]
     spellings += [[(node.get(x), node.get(y)) for node in nodes] for x, y in _COORDINATES]
-    for points in spellings:
+    for spelling, points in enumerate(spellings):
         with suppress(TypeError, ValueError, IndexError):
             array = np.array(points, np.float64)[:, [0, 1]]
             if np.isfinite(array).all():
-                return array
+                return east_north_up(array[:, 1], array[:, 0])[:, :2] if spelling > 1 else array
     return None

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from simulator import memory
 from simulator.errors import BadKey
 from simulator.scenario.settings import MAX_NODES, Component
 
@@ -74,3 +75,4 @@ def check_links(count: float, key: str, size: int) -> None:
     count = min(count, size * (size - 1))
     if count > MAX_LINKS:
         raise BadKey(key, f"that makes {count:,.0f} links, and the limit is {MAX_LINKS:,}. Lower it.")
+    memory.require(memory.of_network(size, count), key)

@@ -2,25 +2,33 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import NoReturn, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from simulator.errors import BadKey
 from simulator.network.channel import Channel, pairs_within
+from simulator.network.globe import east_north_up
 from simulator.network.layout import Indices, Layout, Topology
 from simulator.protocol import Floats
 from simulator.scenario.settings import Column
 from simulator.tables.table import Table, TableFile, read_table
+
+_PLANE, _GLOBE = ("x", "y"), ("latitude", "longitude")
+FARTHEST = 1e15  # metres
 
 
 class Positions(TableFile, Topology):
     """Nodes at the positions in a table, linked within `range`."""
 
     id: Column | None = Field(None, description="The node ids. Default: a column `id`, else numbers from 0.")
-    x: Column = Field("x", description="First coordinate, in metres.")
-    y: Column = Field("y", description="Second coordinate.")
+    x: Column | None = Field(None, description="First coordinate, in metres. Default: a column `x`.")
+    y: Column | None = Field(None, description="Second coordinate. Default: a column `y`.")
+    latitude: Column | None = Field(
+        None, description="In degrees, in place of `y`. Default: a column `latitude`."
+    )
+    longitude: Column | None = Field(None, description="In place of `x`. Default: a column `longitude`.")
     z: Column | None = Field(None, description="Height. Default: a column `z`, if there is one.")
     range: float | None = Field(
         None, gt=0, description="Nodes at most this far apart are linked. Required without path loss."
@@ -32,23 +40,58 @@ class Positions(TableFile, Topology):
     def lay_out(self, rng: np.random.Generator) -> Layout:
         if self.range is None:
             raise BadKey("range", "this key is required, unless the radio has path loss. Add it.")
-        sites = self._sites()
-        points: Any = sites.positions
+        sites, points = self._sites()
         # Rounding must not cut a link of exactly the range, as between 0.1 and 0.4 with a range of 0.3.
         pairs = pairs_within(points, self.range + 8 * np.spacing(np.abs(points).max() + self.range), "range")
-        return replace(Layout.two_way(sites.size, pairs, sites.ids, points, self.range), surveyed=True)
+        return replace(
+            Layout.two_way(sites.size, pairs, sites.ids, sites.positions, self.range), surveyed=True
+        )
 
     def lay_out_in(self, channel: Channel, rng: np.random.Generator) -> Layout:
-        return channel.link(self._sites())
+        return channel.link(self._sites()[0])
 
-    def _sites(self) -> Layout:
-        table = read_table(self, {"id": self.id, "x": self.x, "y": self.y, "z": self.z})
-        axes = [axis for axis in "xyz" if axis in table.columns]
+    @model_validator(mode="after")
+    def _one_system(self) -> Self:
+        if (self.x or self.y) and (self.latitude or self.longitude):
+            raise BadKey("x" if self.x else "y", "give x and y, or latitude and longitude, but not both")
+        return self
+
+    def _sites(self) -> tuple[Layout, Floats]:
+        """The nodes without links, and the points between which distances are taken."""
+        table = read_table(self, {key: getattr(self, key) for key in ("id", *_PLANE, *_GLOBE, "z")})
+        found = [axes for axes in (_PLANE, _GLOBE) if any(axis in table.columns for axis in axes)] or [_PLANE]
+        on_globe = bool(self.latitude or self.longitude) or found[0] == _GLOBE
+        axes = [*(_GLOBE if on_globe else _PLANE), *["z"] * ("z" in table.columns)]
+        for axis in axes:
+            if axis not in table.columns:
+                raise BadKey(
+                    axis, f"{self.file.name} has no column {axis!r}. Give its header, or its position from 1."
+                )
+            if not on_globe and table.heading(axis).lower() in (
+                "lat",
+                "latitude",
+                "lon",
+                "lng",
+                "long",
+                "longitude",
+            ):
+                raise BadKey(
+                    axis, "is for metres, but this column holds degrees. Use the keys latitude and longitude."
+                )
         points = np.column_stack([table.numbers(axis) for axis in axes])
         for row, axis in np.argwhere(np.isnan(points)).tolist():
             table.fail(axes[axis], row, "the coordinate is missing. Fill it in, or remove the row.")
+        limits = [90, 360, FARTHEST][: len(axes)] if on_globe else FARTHEST
+        for row, axis in np.argwhere(np.abs(points) > limits).tolist():
+            table.fail(
+                axes[axis],
+                row,
+                f"{points[row, axis]:g} cannot be a {axes[axis]}. Check the column and its unit.",
+            )
+        points = east_north_up(*points.T) if on_globe else points
         ids = table.ids("id", unique=True) if "id" in table.columns else None
-        return replace(Layout.two_way(len(points), np.zeros((0, 2), int), ids, points), surveyed=True)
+        sites = Layout.two_way(len(points), np.zeros((0, 2), int), ids, points[:, : len(axes)])
+        return replace(sites, surveyed=True), points
 
 
 class Links(TableFile, Topology):

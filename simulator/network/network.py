@@ -86,6 +86,14 @@ class Network:
         for name in sorted(set(names).difference(self.ids if names else ())):
             raise BadKey(key, f"no node is called {name!r}. The ids are {listed(map(repr, self.ids))}.")
 
+    def joined_one_way(self) -> bool:
+        """Whether one-way links would make fewer groups, if they were used."""
+        if len(self.group_sizes) == 1:
+            return False
+        good = self.quality > self.min_quality
+        graph = adjacency(self.size, self.source[good], self.target[good])
+        return connected_components(graph, connection="strong")[0] < len(self.group_sizes)
+
     def members(self, group: int) -> slice:
         return slice(self.group_first[group], self.group_first[group + 1])
 

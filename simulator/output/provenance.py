@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from simulator.scenario.registry import FAMILIES, installed
+from simulator.scenario.registry import FAMILIES, installed, own_packages
 
 if TYPE_CHECKING:
     from simulator.scenario.model import Loaded
@@ -28,7 +28,9 @@ def library_versions() -> dict[str, str]:
     entries = [entry for family in FAMILIES for entry in installed(family).values()]
     digest = hashlib.sha256()
     for package in sorted({"simulator", *(entry.module.partition(".")[0] for entry in entries)}):
-        if (spec := find_spec(package)) and spec.origin:
+        with own_packages():
+            spec = find_spec(package)
+        if spec and spec.origin:
             home = Path(spec.origin)
             for path in sorted(home.parent.rglob("*.py")) if spec.submodule_search_locations else [home]:
                 digest.update(path.read_bytes())

@@ -105,7 +105,8 @@ def _replay(path: Path, summary: dict[str, Any]) -> str:
     )
     thinning = (
         f"It shows {nodes} nodes at {len(arrays['times']):,} moments, ever further apart, "
-        f"and {kept:,} of the {copies:,} copies of frames: the first few after each moment."
+        f"and {kept:,} of the {copies:,} copies of frames: the first few after each moment, "
+        "less those dropped between strangers."
     )
     # With no "<" in it, no id can close the script element.
     return Template(_asset("replay.html")).substitute(

@@ -12,7 +12,7 @@ const sample = Object.fromEntries(
 );
 
 const STEPS = 12, LEAST = -17, UNKNOWN = 254, DOWN = 255; // as in sample.py
-const MOMENTS_A_SECOND = 3, FLIGHT = 0.3, MOST_LANES = 12, MOST_ARROWS = 26;
+const MOMENTS_A_SECOND = 3, FLIGHT = 0.3, MOST_LANES = 12, MOST_ROWS = 26;
 const SHADES = [[42, 111, 176], [94, 190, 170], [240, 224, 110], [238, 140, 60]];
 const moments = sample.times.length, size = ids.length, smallest = Math.log10(tolerance);
 const canvas = byId("map"), scrub = byId("scrub");
@@ -124,32 +124,36 @@ function drawHistory(moment) {
   add(chart, "text", { x: 430, y: 124, "text-anchor": "end" }, `to ${seconds(end)}`);
 }
 
-/** The selected node's copies from this moment on, or its last ones, as arrows between lifelines. */
+/** The selected node's messages from this moment on, or its last ones, as arrows between lifelines. */
 function drawSequence(moment) {
   const chart = byId("sequence"), other = (copy) => sample.source[copy] + sample.target[copy] - selected;
   const own = [...sample.cause.keys()].filter((copy) => sample.source[copy] === selected || sample.target[copy] === selected);
-  const earlier = own.filter((copy) => copy < sample.first_copy[moment]).length;
-  const shown = own.slice(Math.max(0, Math.min(earlier, own.length - MOST_ARROWS))).slice(0, MOST_ARROWS);
+  const messages = [...new Set(own.map((copy) => sample.message[copy]))];
+  const earlier = new Set(own.filter((copy) => copy < sample.first_copy[moment]).map((copy) => sample.message[copy])).size;
+  const rows = messages.slice(Math.max(0, Math.min(earlier, messages.length - MOST_ROWS))).slice(0, MOST_ROWS);
+  const shown = own.filter((copy) => rows.includes(sample.message[copy]));
   if (!shown.length) add(chart, "text", { x: 44, y: 30 }, "The sample holds none of its messages.");
   const lanes = [...new Set(shown.map(other))].sort((a, b) => a - b);
   lanes.splice(lanes.length >> 1, 0, ...shown.slice(0, 1).map(() => selected));
-  const x = (node) => 62 + (312 * (lanes.indexOf(node) + 0.5)) / lanes.length;
+  const x = (node) => 62 + (304 * (lanes.indexOf(node) + 0.5)) / lanes.length;
   lanes.forEach((node, lane) => {
     add(chart, "line", { class: node === selected ? "own" : "rule", x1: x(node), x2: x(node), y1: 30, y2: 418 });
     const height = lanes.length > MOST_LANES / 2 && lane % 2 ? 13 : 25;
     add(chart, "text", { x: x(node), y: height, "text-anchor": "middle" }, clipped(ids[node], lanes.length > MOST_LANES ? 5 : 9));
   });
-  shown.forEach((copy, row) => {
-    const y = 42 + row * 14.6, cause = causes[sample.cause[copy]];
-    const [from, to] = [x(sample.source[copy]), x(sample.target[copy])], back = Math.sign(from - to) * 6;
-    const arrow = add(chart, "g", { class: cause ? "dropped" : "received" });
-    add(arrow, "title", {}, `message ${sample.message[copy]}: ${cause ?? "received"}, after ${seconds(sample.latency[copy], 3)}`);
-    add(arrow, "line", { x1: from, x2: to + back / 2, y1: y, y2: y });
-    add(arrow, "path", { d: cause ? `M${to} ${y - 3}l${back} 6m0 -6l${-back} 6` : `M${to} ${y}l${back} -3v6z` });
-    if (cause) add(arrow, "text", { x: 376, y: y + 3 }, cause);
-    if (sample.message[copy] !== sample.message[shown[row - 1]]) {
-      add(chart, "text", { x: 60, y: y + 3, "text-anchor": "end" }, seconds(sample.arrived[copy], 6));
+  rows.forEach((message, row) => {
+    const y = 42 + row * 14.6, copies = shown.filter((copy) => sample.message[copy] === message);
+    // A broadcast is one line: the drops go beneath, so that it is black as far as it was heard.
+    for (const copy of copies.toSorted((a, b) => sample.cause[b] - sample.cause[a])) {
+      const [from, to] = [x(sample.source[copy]), x(sample.target[copy])], back = Math.sign(from - to) * 6;
+      const cause = causes[sample.cause[copy]], arrow = add(chart, "g", { class: cause ? "dropped" : "received" });
+      add(arrow, "title", {}, `message ${message}: ${cause ?? "received"}, after ${seconds(sample.latency[copy], 3)}`);
+      add(arrow, "line", { x1: from, x2: to + back / 2, y1: y, y2: y });
+      add(arrow, "path", { d: cause ? `M${to} ${y - 4}l${back} 8m0 -8l${-back} 8` : `M${to} ${y}l${back} -3v6z` });
     }
+    const lost = [...new Set(copies.map((copy) => causes[sample.cause[copy]]).filter(Boolean))];
+    add(add(chart, "g", { class: "dropped" }), "text", { x: 370, y: y + 3 }, lost.length > 1 ? `${lost[0]}, …` : (lost[0] ?? ""));
+    add(chart, "text", { x: 60, y: y + 3, "text-anchor": "end" }, seconds(sample.arrived[copies[0]], 6));
   });
 }
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simulator.engine.state import TRACE
+from simulator.engine.state import LINK_DOWN, NONE, TRACE
 from simulator.history import Sample
 from simulator.simulation import Simulation
 from simulator.trace.keys import CAUSES
@@ -30,8 +30,15 @@ def save_sample(path: Path, simulation: Simulation, history: list[Sample]) -> No
         codes[~np.array([burst.up for burst in bursts])] = DOWN
     rows = np.concatenate([np.zeros(0, TRACE), *(rows for burst in bursts for rows in burst.rows)])
     moving = simulation.scenario.mobility is not None
-    ends = sampler.place[network.source], sampler.place[network.target]
-    links = np.column_stack(ends)[network.mutual & (ends[0] >= 0) & (ends[0] < ends[1]) & (not moving)]
+    drawn = network.mutual & (sampler.place >= 0)[network.source] & (sampler.place >= 0)[network.target]
+    ends = np.column_stack([network.source[drawn], network.target[drawn]]).astype(np.int64)
+    links = sampler.place[ends]
+    links = links[(links[:, 0] < links[:, 1]) & (not moving)]
+    # Drops between nodes that are no neighbours would swamp the picture.
+    linked = np.isin(
+        rows["source"].astype(np.int64) * network.size + rows["target"], ends @ [network.size, 1]
+    )
+    rows = rows[(rows["cause"] == NONE) | (rows["cause"] != LINK_DOWN if moving else linked)]
     arrays: dict[str, Any] = {
         "ids": np.frombuffer("\0".join(simulation.ids[node] for node in sampler.nodes).encode(), np.uint8),
         "causes": np.array(CAUSES),

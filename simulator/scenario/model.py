@@ -23,7 +23,7 @@ from simulator.network.layout import Topology
 from simulator.protocol import Protocol
 from simulator.radios.base import Radio
 from simulator.scenario.document import Document, KeyPath, to_yaml
-from simulator.scenario.registry import choose, installed
+from simulator.scenario.registry import choose, installed, load
 from simulator.scenario.settings import MAX_NODES, Component, Settings, Sources, duration_or
 from simulator.trace.keys import TraceKeys
 
@@ -41,7 +41,7 @@ class Kinds:
     computes: str | None = None
 
     def classes(self) -> dict[str, type[Component]]:
-        loaded = {name: entry.load() for name, entry in sorted(installed(self.family).items())}
+        loaded = {name: load(entry) for name, entry in sorted(installed(self.family).items())}
         return {
             name: kind
             for name, kind in loaded.items()

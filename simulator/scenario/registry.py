@@ -3,8 +3,11 @@
 import hashlib
 import linecache
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -26,6 +29,26 @@ def installed(family: str) -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in _all_entry_points().select(group=f"motesim.{family}")}
 
 
+@contextmanager
+def own_packages() -> Iterator[None]:
+    """While it lasts, `nodes` and `protocols` are ours, even if a file beside the user's script hides them.
+
+    Their submodules stay imported, and the names then go back to the user's files.
+    """
+    hidden = {}
+    for name in ("nodes", "protocols"):
+        home, present = Path(__file__).parents[2] / name / "__init__.py", sys.modules.get(name)
+        found = getattr(present, "__file__", None) if present else getattr(find_spec(name), "origin", None)
+        if not (found and home.samefile(found)) and (spec := spec_from_file_location(name, home)):
+            hidden[name], sys.modules[name] = present, module_from_spec(spec)
+    try:
+        yield
+    finally:
+        for name, theirs in hidden.items():
+            del sys.modules[name]
+            sys.modules.update({name: theirs} if theirs else {})
+
+
 def choose(family: str, base: type[Component], block: Any, sources: Sources, default: str | None) -> Any:
     """Validate `block` with the class that its kind names."""
     block = {"kind": block} if isinstance(block, str) else block
@@ -38,7 +61,7 @@ def choose(family: str, base: type[Component], block: Any, sources: Sources, def
         file, _, name = kind.rpartition(":")
         chosen, kind = _from_file(file, name, base, sources)
     elif kind in installed(family):
-        chosen = _from_package(installed(family)[kind])
+        chosen = load(installed(family)[kind])
     else:
         hint = suggest(kind, sorted(installed(family)), "kinds")
         raise BadKey("kind", f"unknown kind {kind!r}. {hint} Name a class of your own as file.py:Class.")
@@ -56,9 +79,10 @@ def choose(family: str, base: type[Component], block: Any, sources: Sources, def
         raise blame(error, f"while checking the keys of {kind}") from error
 
 
-def _from_package(entry: EntryPoint) -> Any:
+def load(entry: EntryPoint) -> Any:
     try:
-        return entry.load()
+        with own_packages():
+            return entry.load()
     except Exception as error:
         raise blame(error, f"while importing {entry.value}") from error
 
@@ -93,7 +117,8 @@ def _module(path: Path, source: bytes) -> ModuleType:
     except SyntaxError as error:
         raise BadKey("kind", f"{path}:{error.lineno}: {error.msg}") from None
     try:
-        exec(code, vars(module))
+        with own_packages():
+            exec(code, vars(module))
     except Exception as error:
         raise blame(error, "while loading the file") from error
     return module

@@ -3,9 +3,12 @@
 import math
 from collections import deque
 from collections.abc import Callable
+from heapq import heappush
 
 import simpy
-from simpy.events import URGENT
+from simpy.events import NORMAL, URGENT
+
+_new = object.__new__
 
 
 class Clock(simpy.Environment):
@@ -38,7 +41,9 @@ class Clock(simpy.Environment):
     def after(self, seconds: float, action: Callable[[simpy.Event], None] | None = None) -> simpy.Timeout:
         if not 0 <= seconds < math.inf:
             raise ValueError(f"a wait must be a finite number of seconds, zero or more (found {seconds})")
-        timeout = simpy.Timeout(self, float(seconds))
-        if action is not None:
-            timeout.callbacks.append(action)
+        # As `simpy.Timeout(self, seconds)` does, in half the time.
+        timeout = _new(simpy.Timeout)
+        timeout.env, timeout._value, timeout._delay, timeout._ok = self, None, seconds, True
+        timeout.callbacks = [] if action is None else [action]
+        heappush(self.agenda, (self._now + float(seconds), NORMAL, next(self._eid), timeout))
         return timeout

@@ -3,10 +3,13 @@
 from collections import deque
 from typing import Any, NamedTuple
 
-from simpy import Event
+from simpy import Event, Process
 from simpy.events import Condition
 
 from simulator.sensor.clock import Clock
+
+CROWDED = 8  # receives, from which those that were given up are weeded out
+RESUME = Process._resume
 
 
 class Message(NamedTuple):
@@ -23,33 +26,50 @@ class Mailbox:
     def __init__(self, clock: Clock) -> None:
         self.clock = clock
         self.messages: deque[Message] = deque()
-        self.waiting: dict[Event, None] = {}  # oldest first
+        self.waiting: list[Event] = []  # oldest first
 
     def receive(self, timeout: float | None) -> Event:
         event = Event(self.clock)
-        event.callbacks = watchers = _Watchers()
-        watchers.mailbox, watchers.event = self, event
+        self.waiting.append(event)
+        if self.messages or len(self.waiting) > CROWDED:
+            self.clock.chores.append(self.match)
         if timeout is not None:
-            self.clock.after(timeout, lambda _: self._give(event, None))
+            self.clock.after(timeout, lambda _: self._time_out(event))
         return event
 
-    def put(self, message: Message) -> None:
+    def put(self, message: Message, is_next: bool) -> None:
+        """`is_next` says that nothing else is due at this instant, so a process need not queue to wake."""
+        waiting = self.waiting
+        if is_next and len(waiting) == 1 and not self.messages:
+            callbacks = waiting[0].callbacks
+            if len(callbacks) == 1 and getattr(callbacks[0], "__func__", None) is RESUME:
+                event: Any = waiting.pop()
+                event._ok, event._value, event.callbacks = True, message, None
+                callbacks[0](event)
+                return
         self.messages.append(message)
         self.match()
 
     def match(self) -> None:
-        for event in list(self.waiting):
-            if self.messages and _is_awaited(event):
-                self._give(event, self.messages.popleft())
+        waiting, self.waiting = self.waiting, []
+        for event in waiting:
+            if not _is_awaited(event):
+                event.callbacks = watchers = _Watchers(event.callbacks)
+                watchers.mailbox, watchers.event = self, event
+            elif self.messages:
+                event.succeed(self.messages.popleft())
+            else:
+                self.waiting.append(event)
 
-    def _give(self, event: Event, message: Message | None) -> None:
-        self.waiting.pop(event, None)
+    def _time_out(self, event: Event) -> None:
         if not event.triggered:
-            event.succeed(message)
+            if event in self.waiting:
+                self.waiting.remove(event)
+            event.succeed(None)
 
 
 class _Watchers(list[Any]):
-    """The callbacks of a `receive`. SimPy adds one when a process starts to wait, and removes it after."""
+    """The callbacks of a `receive` that was set aside. SimPy adds one if a process waits on it after all."""
 
     __slots__ = ("event", "mailbox")
     mailbox: Mailbox
@@ -57,15 +77,9 @@ class _Watchers(list[Any]):
 
     def append(self, callback: Any) -> None:
         super().append(callback)
-        if not self.event.triggered:
-            self.mailbox.waiting[self.event] = None
-            if self.mailbox.messages:
-                self.mailbox.clock.chores.append(self.mailbox.match)
-
-    def remove(self, callback: Any) -> None:
-        super().remove(callback)
-        if not self:
-            self.mailbox.waiting.pop(self.event, None)
+        if not self.event.triggered and self.event not in self.mailbox.waiting:
+            self.mailbox.waiting.append(self.event)
+            self.mailbox.clock.chores.append(self.mailbox.match)
 
 
 def _is_awaited(event: Event) -> bool:

@@ -6,17 +6,19 @@ import numpy as np
 
 from simulator.engine.frames import VALUE_BYTES
 
-_is_float = float.__instancecheck__
-
 
 def snapshot(value: Any) -> tuple[Any, int]:
     """A copy that shares nothing changeable with `value`, and its size on air. If nothing in it
     can change, the copy is `value` itself.
     """
+    if type(value) is tuple:
+        for item in value:
+            if type(item) is not float:
+                break
+        else:
+            return value, VALUE_BYTES * len(value)
     if isinstance(value, float):
         return value, VALUE_BYTES
-    if type(value) is tuple and all(map(_is_float, value)):
-        return value, VALUE_BYTES * len(value)
     if isinstance(value, str):
         return value, len(value.encode())
     if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from simpy import Event
 
+from simulator import memory
 from simulator.accuracy import relative_errors
 from simulator.engine import state
 from simulator.engine.call import Call
@@ -149,6 +150,12 @@ class Phases:
         stop = state.BY_ORACLE if settings.stop == "oracle" else state.BY_CALLER
         if call.rounds or settings.stop == "rounds":
             stop = state.BY_PROTOCOL if protocol.stops_itself else state.BY_ROUNDS
+        needed = memory.of_phase(
+            size, len(self._network.target), call.entries, protocol, call.operation == "average"
+        )
+        memory.require(
+            needed, "nodes", f"Shorten the {call.entries:,} numbers of phase {number}, or use fewer nodes"
+        )
         slices, least = fit(call, protocol, stop == state.BY_ROUNDS, self._kernel.radio, self._network)
         period = max(settings.period_seconds, least if settings.period == "auto" else 0.0)
         tolerance, row_of = call.tolerance or settings.tolerance, self._network.group

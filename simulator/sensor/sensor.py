@@ -165,7 +165,10 @@ class Sensor:
 
     def send(self, to: str, value: Any) -> None:
         """Send once to a neighbour, or to any node that this one can hear."""
-        self._send(to, value, None)
+        if self._links and to in self._links:
+            self._simulation.post(self, self._links[to], value, None)
+        else:
+            self._send(to, value, None)
 
     def broadcast(self, value: Any) -> None:
         self._send(None, value, None)

@@ -2,17 +2,21 @@
 
 import csv
 import gzip
+import os
 import re
 import zlib
 from collections import Counter
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from simulator import memory
 from simulator.errors import BadKey
 
 SEPARATORS = "\t;,| "  # in order of preference: titles and ids hold spaces, and numbers may hold commas
-SAMPLE = 200  # rows that decide the separator and the header
+SAMPLE, VOTERS = 200, 15  # rows that decide the header, and the separator
+MAX_BYTES, MEMORY_PER_BYTE = 256 << 20, 20
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _COMMENT = re.compile(r"\s*([#%](\s|#|$)|```)")
@@ -28,10 +32,24 @@ class Cells(NamedTuple):
     comment: Row  # the last comment above them, which may name the columns
 
 
+def _opener(path: Path) -> Any:
+    return gzip.open if path.suffix.lower() == ".gz" else open
+
+
+def check_size(path: Path) -> None:
+    with _opener(path)(path, "rb") as file:
+        file.seek(MAX_BYTES)  # in a gzipped file, this unpacks no further
+        if file.read(1):
+            raise BadKey(
+                "file", f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB. Use a part of it."
+            )
+        memory.require(file.seek(0, os.SEEK_END) * MEMORY_PER_BYTE, "file", f"Use a part of {path.name}")
+
+
 def split(path: Path) -> Cells:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
+        check_size(path)
+        with _opener(path)(path, "rt", encoding="utf-8-sig") as file:
             text = file.readlines()
     except UnicodeDecodeError:
         raise BadKey("file", f"{path} is not UTF-8 text. Save it as CSV, in UTF-8.") from None
@@ -39,17 +57,18 @@ def split(path: Path) -> Cells:
         raise BadKey("file", f"cannot read {path}: {error}") from None
     bare = ["" if _COMMENT.match(line) else line for line in text]
     try:
-        sample = list(islice((line for line in bare if line.strip(SEPARATORS + "\n")), SAMPLE))
-        separator = next((candidate for candidate in SEPARATORS if _separates(candidate, sample)), "\t")
-        reader = _reader(bare, separator)
-        kept = [(reader.line_num, row) for row in reader if any(row)]
-        if not kept:
+        separator = _separator(list(islice((line for line in bare if line.strip(SEPARATORS + "\n")), SAMPLE)))
+        reader, lines, rows = _reader(bare, separator), [], []
+        for row in filter(any, reader):
+            lines.append(reader.line_num)
+            rows.append(row)
+        if not rows:
             raise BadKey("file", f"{path} is empty")
-        comments = [line.strip().lstrip("#% ") for line in text[: kept[0][0] - 1] if line.strip()]
+        comments = [line.strip().lstrip("#% ") for line in text[: lines[0] - 1] if line.strip()]
         comment: Row = next(_reader(comments[-1:], separator), [])
     except csv.Error as error:
         raise BadKey("file", f"{path} is not a table: {error}. Look for an unclosed quote.") from None
-    return Cells(separator, [line for line, _ in kept], [row for _, row in kept], comment)
+    return Cells(separator, lines, rows, comment)
 
 
 def _reader(text: list[str], separator: str) -> Any:
@@ -58,13 +77,21 @@ def _reader(text: list[str], separator: str) -> Any:
     return csv.reader(text, delimiter=separator, skipinitialspace=True)
 
 
-def _separates(separator: str, sample: list[str]) -> bool:
-    """Whether it splits most lines of the lower half, below any title, and leaves no cell such as `5 3`."""
-    rows = list(_reader(sample, separator))
-    rows = rows[len(rows) // 2 :]
-    words = (cell.split() for row in rows for cell in row)
-    joined = any(len(cell) > 1 and all(map(NUMBER.fullmatch, cell)) for cell in words)
-    return 2 * sum(len(row) > 1 for row in rows) > len(rows) and not (joined and separator in ",\t")
+def _separator(sample: list[str]) -> str:
+    """As `csv` detects it in most lines of the lower half, below any title. Line by line, so that faulty
+    rows do not hide it. It cannot know that `5 3` is two numbers, as in `1,5 3,25`.
+    """
+    sniffer, votes = csv.Sniffer(), Counter[str]()
+    sniffer.preferred = list(SEPARATORS)
+    for line in sample[len(sample) // 2 :][:VOTERS]:
+        bare = re.sub(r'"[^"]*"|[^ -~\t]|["\']', "x", line[:1000].strip("\n "))
+        with suppress(csv.Error):
+            found = sniffer.sniff(bare, SEPARATORS).delimiter
+            words = (cell.split() for cell in bare.split(found))
+            joined = any(len(cell) > 1 and all(map(NUMBER.fullmatch, cell)) for cell in words)
+            votes[" " if joined and found in ",\t" else found] += 1
+    decided = 2 * votes.total() > min(len(sample) - len(sample) // 2, VOTERS)
+    return votes.most_common(1)[0][0] if decided else "\t"
 
 
 def fold(name: str) -> str:

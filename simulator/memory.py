@@ -1,0 +1,45 @@
+"""Estimates a run's memory, so that one that cannot fit is refused before it starts."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from simulator.errors import BadKey
+from simulator.protocol import Protocol
+
+# Measured on large runs, in bytes: a sensor with its process and reports, and a one-way link.
+NODE, LINK = 1700, 110
+ROWS_BESIDE_STATE = 6  # inputs, results, and the temporaries of scoring
+TRIVIAL = 2**25
+
+
+def of_network(nodes: float, links: float) -> float:
+    return nodes * NODE + links * LINK
+
+
+def of_phase(nodes: float, links: float, entries: int, protocol: Protocol, averages: bool) -> float:
+    """An average has a weight beside its entries, and five rows for the rounds rule."""
+    rows = nodes * (protocol.state_rows + ROWS_BESIDE_STATE + 5 * averages) + links * protocol.link_rows
+    return 8 * (rows * (entries + averages) + nodes * protocol.notes + links * (protocol.link_notes + 2))
+
+
+def available() -> float:
+    """The least that the machine, a container and the process's own limit leave."""
+    process, limits = psutil.Process(), [float(psutil.virtual_memory().available)]
+    with suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - process.memory_info().rss)
+    if hasattr(process, "rlimit") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        limits.append(cap - process.memory_info().vms)
+    return max(min(limits), 0)
+
+
+def require(size: float, key: str | tuple[str, ...], remedy: str = "Lower it") -> None:
+    if size > TRIVIAL and size > (free := available()):
+        raise BadKey(
+            key, f"this needs about {gibibytes(size)} of memory, and {gibibytes(free)} are free. {remedy}."
+        )
+
+
+def gibibytes(size: float) -> str:
+    return f"{size / 2**30:,.{2 if size < 2**30 else 1}f} GiB"
