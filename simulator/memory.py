@@ -9,8 +9,8 @@ from simulator.errors import BadKey
 from simulator.protocol import Protocol
 
 # Measured on large runs, in bytes: a sensor with its process and reports, and a one-way link.
-NODE, LINK = 1700, 110
-ROWS_BESIDE_STATE = 6  # inputs, results, and the temporaries of scoring
+NODE, LINK = 1300, 80
+ROWS_BESIDE_STATE = 4  # inputs, results, and the temporaries of scoring
 TRIVIAL = 2**25
 
 

@@ -1,7 +1,7 @@
 """A run's results as objects. Each table maps column names to arrays, as `pandas.DataFrame` takes them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +22,7 @@ from simulator.sensor.reports import Reports
 from simulator.simulation import Simulation
 from simulator.trace.keys import CAUSES
 
+LINKS_AT_ONCE = 1 << 17
 Table = dict[str, Array]
 
 
@@ -73,18 +74,29 @@ class Results:
         table = {"time": np.array([report.time for report in reports])}
         table["id"] = self.nodes["id"][self._network.row[[report.node for report in reports]]]
         for name in self._reports.latest:
-            _add(table, name, self._reports.stack(name, [report.values.get(name) for report in reports]))
+            _add(table, name, self._reports.stack(name, [report.get(name) for report in reports]))
         return table
 
     @cached_property
     def links(self) -> Table:
-        network = self._network
-        source, target = network.row[network.source], network.row[network.target]
-        shown = np.flatnonzero((network.quality > 0) | (self._counts["sent"] > 0))
-        shown = shown[np.argsort(source[shown] * network.size + target[shown])]
-        ends = {"source": self.nodes["id"][source[shown]], "target": self.nodes["id"][target[shown]]}
+        pieces = list(self.link_pieces())
+        return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+    def link_pieces(self) -> Iterator[Table]:
+        """The rows of `links`, some nodes at a time. Whole, they would outweigh a large run."""
+        network, ids = self._network, self.nodes["id"]
         columns = {"quality": self._live.quality, "neighbours": self._live.usable, **self._counts}
-        return ends | {name: column[shown] for name, column in columns.items()}
+        filled = {name for name, column in columns.items() if column.any()}
+        for nodes in np.array_split(network.node_at, len(network.target) // LINKS_AT_ONCE + 1):
+            first, count = network.first[nodes], network.first[nodes + 1] - network.first[nodes]
+            links = np.repeat(first - (np.cumsum(count) - count), count) + np.arange(count.sum())
+            links = links[(network.quality[links] > 0) | (self._counts["sent"][links] > 0)]
+            source, target = network.row[network.source[links]], network.row[network.target[links]]
+            order = np.argsort(source * network.size + target)
+            yield {"source": ids[source[order]], "target": ids[target[order]]} | {
+                name: column[links[order]] if name in filled else np.zeros(len(links), column.dtype)
+                for name, column in columns.items()
+            }
 
 
 def collect(simulation: Simulation, verdict: Verdict) -> Results:

@@ -28,6 +28,7 @@ from simulator.scoring import judge
 from simulator.simulation import Simulation
 from simulator.streams import Streams
 
+MANY = 10_000
 Progress = Callable[[Simulation], None]
 log = logging.getLogger("motesim")
 _thread_pools = cache(ThreadpoolController)
@@ -126,6 +127,9 @@ def perform(
                 write_trace = stack.enter_context(trace_writer(trace, network, loaded.scenario))
             simulation = Simulation(loaded.scenario, network, setup, write_trace, sample is not None)
             simulation.begin()
+            if network.size > MANY and not gc.get_freeze_count():
+                gc.freeze()  # or the collector would walk through every sensor, again and again
+                stack.callback(gc.unfreeze)
         with _timing(times, "run"):
             simulation.run(show_progress or (lambda _: None))
         with _timing(times, "score"), _collector_paused():
@@ -133,7 +137,8 @@ def perform(
             results = collect(simulation, verdict := judge(simulation))
             if sample:
                 save_sample(sample, simulation, verdict.history)
-    _explain(simulation, results)
+        _explain(simulation, results)
+        simulation.release()
     results.meta = times
     return results
 

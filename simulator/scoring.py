@@ -170,13 +170,13 @@ def _with_reported_errors(simulation: "Simulation", group: Group, score: Score) 
     place[group._nodes] = np.arange(group.size)
     places = place[sampler.nodes if sampler else []]
     estimates = np.full_like(group.reported("estimate"), math.nan)
-    pending = [report for report in reversed(simulation.reports.all) if "estimate" in report.values]
+    pending = [report for report in reversed(simulation.reports.all) if "estimate" in report.names]
     for sample in simulation.history.samples:
         if math.isnan(sample.phase) or score.truth_at:
             sample = sample._replace(phase=math.nan, error_rms=math.nan, error_max=math.nan)
             while pending and pending[-1].time <= sample.time:
                 if place[(report := pending.pop()).node] >= 0:
-                    estimates[place[report.node]] = report.values["estimate"]
+                    estimates[place[report.node]] = report.get("estimate")
             if not np.isnan(estimates).all():
                 target = np.asarray(score.truth_at(sample.time) if score.truth_at else score.exact, float)
                 errors = relative_errors(estimates, target, error_scale(target, score.floor))

@@ -66,7 +66,7 @@ class Simulation:
         self.live = Live(network, self.kernel.world)
         sampler = Sampler(self.live) if sampled else None
         self.recorder = Recorder(self.kernel, scenario.trace or TraceKeys(), write_trace, sampler)
-        self.reports = Reports()
+        self.reports = Reports(network.size)
         self.log: list[tuple[float, int, str]] = []
         self.phases = Phases(self)
         self.history = History(self)
@@ -136,6 +136,13 @@ class Simulation:
                 self.clock.step()
         self.history.close(self.clock.now)
         self.kernel.flush_trace()
+
+    def release(self) -> None:
+        """Free what the results do not need. Its cycles would otherwise wait for the collector."""
+        vars(self.crew).clear()
+        vars(self.phases).clear()
+        vars(self.kernel).clear()
+        vars(self).clear()
 
     def _advance(self, until: float) -> None:
         kernel, clock = self.kernel, self.clock

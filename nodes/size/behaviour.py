@@ -24,7 +24,8 @@ class Size(Counting, Behaviour):
 
     def run(self, sensor: Sensor) -> Process:
         if self.epochs == 1:
-            sensor.report(**(yield from self.count(sensor)))
+            found = yield from self.count(sensor)
+            sensor.report(**found)
             return
         first, sensor.memory = 0, {}
         if sensor.newcomer:  # it waits for the next count, or asks for the result of the last

@@ -87,17 +87,19 @@ class Counting(Settings):
 
     def count(self, sensor: Sensor, counted: bool = True) -> Generator[Any, Any, dict[str, float]]:
         """Run the phase, for `yield from`. A node that is not `counted` relays."""
+        return self.estimates(self.evidence((yield self._begin(sensor, counted))), sensor.cut_short)
+
+    def _begin(self, sensor: Sensor, counted: bool) -> Any:
         if self.scheme == "average":
-            phase = sensor.average(sensor.rng.standard_normal(self.samples), counted, rounds=self.rounds)
-        else:
-            # Maxima travel as the minima of 1 - u, which keep their digits near the end of the range.
-            draws = sensor.rng.random((self.samples, 1))
-            ends = np.hstack([draws, 1 - draws]) if all(self.sides) else draws if self.sides[0] else 1 - draws
-            keep = tuple(filter(None, self.sides)) if self.scheme == "order" else None
-            bits = codes.BITS if self.bits == codes.BITS else None
-            values = codes.encode(ends) if bits else ends
-            phase = sensor.minimum(values, counted, rounds=self.rounds, keep=keep, bits=bits)
-        return self.estimates(self.evidence((yield phase)), sensor.cut_short)
+            return sensor.average(sensor.rng.standard_normal(self.samples), counted, rounds=self.rounds)
+        # Maxima travel as the minima of 1 - u, which keep their digits near the end of the range.
+        draws = sensor.rng.random((self.samples, 1))
+        ends = np.hstack([draws, 1 - draws]) if all(self.sides) else draws if self.sides[0] else 1 - draws
+        keep = tuple(filter(None, self.sides)) if self.scheme == "order" else None
+        bits = codes.BITS if self.bits == codes.BITS else None
+        return sensor.minimum(
+            codes.encode(ends) if bits else ends, counted, rounds=self.rounds, keep=keep, bits=bits
+        )
 
     def evidence(self, result: Floats) -> Evidence:
         if self.scheme == "average":

@@ -16,7 +16,7 @@ from simulator.engine.frames import (
     new_frame,
     take_rows,
 )
-from simulator.engine.indexing import part, prefetch
+from simulator.engine.indexing import part
 from simulator.engine.packing import first_link, first_note, link_to, place_in_frame, rows_for
 from simulator.engine.state import (
     ABSENT,
@@ -29,7 +29,6 @@ from simulator.engine.state import (
     ENTER,
     FINAL,
     JUDGE,
-    LOSS,
     NONE,
     NOT_ADDRESSED,
     NOT_NEIGHBOUR,
@@ -272,8 +271,6 @@ def _send(world: World, phase: Phase, index: int) -> None:
         _address(world, phase, frame)
     if status.payloads:
         trace_payload(world, phase, start, rows + info.addressed_rows * frame.degree)
-    if status.large:
-        _fetch_receivers(world, phase, frame)
     world.transmit(world, index)
 
 
@@ -302,33 +299,3 @@ def _address(world: World, phase: Phase, frame: Any) -> None:
             for note in part(phase.cells, notes + place * info.addressed_notes, info.addressed_notes):
                 named |= note != 0
             frame.bytes += named * (ID_BYTES + each)
-
-
-def _fetch_receivers(world: World, phase: Phase, frame: Any) -> None:
-    """What the frame will touch reaches the cache while it is in flight."""
-    prefetch(world.drops[LOSS], frame.first)
-    if frame.broadcast:
-        prefetch(world.drops[LOSS], frame.first + 8)
-        prefetch(world.drops[LOSS], frame.last - 1)
-    else:
-        prefetch(world.unicasts, frame.first)
-    if phase.info[0].screened:
-        prefetch(world.entries, frame.last - 1)
-        for link in range(frame.first, frame.last):
-            prefetch(world.nodes, world.targets[link])
-            prefetch(phase.members, world.targets[link])
-            prefetch(phase.spread, world.targets[link])
-            prefetch(phase.hearing, world.entries[link])
-            prefetch(phase.link_state, world.entries[link])
-            prefetch_row(phase.state, world.targets[link])
-    elif phase.payload.shape[1] > 1:
-        for link in range(frame.first, frame.last):
-            prefetch_row(phase.state, world.targets[link])
-    else:  # nodes that are numbered alike lie close, so their ends cover most
-        prefetch(phase.state, world.targets[frame.first])
-        prefetch(phase.state, world.targets[frame.last - 1])
-
-
-def prefetch_row(rows: Any, index: int) -> None:
-    for cell in range(0, min(rows.shape[2], 32), 8):
-        prefetch(rows[index, 0], cell)

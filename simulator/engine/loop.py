@@ -3,10 +3,11 @@
 from typing import Any
 
 from simulator.engine.beacons import hear_beacon, send_beacon
-from simulator.engine.driver import act, deliver, prefetch_row
-from simulator.engine.events import coming_place, next_draw, next_due, take_first, wake
+from simulator.engine.driver import act, deliver
+from simulator.engine.events import next_draw, next_due, take_first, wake
+from simulator.engine.fetching import fetch_for_arrivals, fetch_for_ticks
 from simulator.engine.frames import count_dropped, count_received, free_frame, free_rows, is_broken, new_frame
-from simulator.engine.indexing import part, prefetch
+from simulator.engine.indexing import part
 from simulator.engine.state import (
     BEACON,
     BEACON_DUE,
@@ -47,32 +48,12 @@ def _tick(world: World) -> tuple[int, int]:
     slot, node = status.next_slot, status.next_node
     next_draw(world)
     if status.large:
-        _fetch_coming(world)
+        fetch_for_ticks(world)
     if status.thinned:  # a slower Poisson clock is a faster one that skips ticks at random
         period = as_phase(world.phases[slot]).info[0].period / world.motes[node].rate
         if world.clock_rng.random() * period >= status.period:
             return NONE, NONE
     return slot, node
-
-
-def _fetch_coming(world: World) -> None:
-    """Hide memory's latency: each hint follows a pointer that an earlier tick's hint has brought in."""
-    prefetch(world.tickers, coming_place(world, 6))
-    ticker = world.tickers[coming_place(world, 4)]
-    phase = as_phase(world.phases[ticker.slot])
-    prefetch(world.nodes, ticker.node)
-    prefetch_row(phase.state, ticker.node)
-    ticker = world.tickers[coming_place(world, 2)]
-    phase, me = as_phase(world.phases[ticker.slot]), world.nodes[ticker.node]
-    prefetch(world.targets, me.first)
-    prefetch(world.targets, me.first + me.degree)
-    if phase.info[0].screened:
-        prefetch(world.entries, me.first)
-        prefetch(phase.members, ticker.node)
-        prefetch(phase.spread, ticker.node)
-        for link in range(me.first, me.first + me.degree + 1, 2):
-            prefetch(phase.hearing, link)
-            prefetch(phase.link_state, link)
 
 
 def _pop(world: World) -> tuple[int, int]:
@@ -91,6 +72,8 @@ def _pop(world: World) -> tuple[int, int]:
         send_beacon(world, subject, slot)
     else:
         status.heard = 0
+        if status.large:
+            fetch_for_arrivals(world)
         _arrive(world, subject, world.occur(world, kind, subject))
     return NONE, NONE
 

@@ -66,10 +66,6 @@ class Network:
         bounds = _directed_bounds if self.one_way else _diameter_bounds
         self.diameter = bounds(heard, self.group, self.group_first[:-1])
 
-    @cached_property
-    def adjacency(self) -> csr_array:
-        return adjacency(self.size, self.source[self.mutual], self.target[self.mutual])
-
     def lengths(self, positions: Any) -> Any:
         """Of the links, for positions in the user's order."""
         return np.linalg.norm(positions[self.row[self.source]] - positions[self.row[self.target]], axis=1)

@@ -8,7 +8,7 @@ from simulator.network.layout import Indices
 from simulator.network.network import adjacency, label_groups
 from simulator.protocol import Floats
 
-MOST_SPRINGS = 400
+MOST_SPRINGS, MANY = 400, 50_000
 
 
 def arrange_pairs(size: int, pairs: Indices) -> Floats:
@@ -20,7 +20,9 @@ def arrange_pairs(size: int, pairs: Indices) -> Floats:
         places = nx.kamada_kawai_layout(nx.from_scipy_sparse_array(graph))
         points[main] = [places[node] for node in range(count)]
     else:
-        squares = dijkstra(graph, indices=np.linspace(0, count - 1, 10, dtype=int)).T ** 2
+        squares = (
+            dijkstra(graph, indices=np.linspace(0, count - 1, 10 if count < MANY else 4, dtype=int)).T ** 2
+        )
         squares -= squares.mean(axis=0)
         squares -= squares.mean(axis=1, keepdims=True)
         axes = np.linalg.svd(squares, full_matrices=False)[0][:, :2]

@@ -12,8 +12,9 @@ from simulator.scenario.model import Loaded
 def write_files(folder: Path, loaded: Loaded, results: Results, plots: bool) -> None:
     (folder / "scenario.yaml").write_text(loaded.as_yaml(), "utf-8")
     (folder / "summary.json").write_text(json.dumps(results.summary, indent=2) + "\n", "utf-8")
-    wanted = {"reports": results._reports.repeated, "log": len(results.log["time"]) > 0}
+    wanted = {"links": False, "reports": results._reports.repeated, "log": len(results.log["time"]) > 0}
     tables = {name: getattr(results, name) for name in TABLES if wanted.get(name, True)}
+    tables["links"] = results.link_pieces()
     for name, table in (tables | results.tables).items():
         write_table(folder / f"{name}.csv", table)
     if plots:

@@ -1,7 +1,7 @@
 """Tables of columns as CSV that is safe to open in a spreadsheet."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +12,22 @@ from pyarrow import csv
 
 from simulator.output.arrow import numbers, texts
 
+Columns = Mapping[str, NDArray[Any]]
 ROWS_AT_ONCE = 1 << 17
 _NUMBER = re.compile(r"[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
-def write_table(path: Path, table: Mapping[str, NDArray[Any]]) -> None:
+def write_table(path: Path, table: Columns | Iterable[Columns]) -> None:
+    """A table may also come as several runs of its rows."""
     with path.open("wb") as file:
-        for number, piece in enumerate(in_pieces(table, as_text)):
-            csv.write_csv(piece, file, csv.WriteOptions(include_header=number == 0, batch_size=16_384))
+        for part in [table] if isinstance(table, Mapping) else table:
+            for piece in in_pieces(part, as_text):
+                csv.write_csv(
+                    piece, file, csv.WriteOptions(include_header=file.tell() == 0, batch_size=16_384)
+                )
 
 
-def in_pieces(table: Mapping[str, NDArray[Any]], spell: Any = lambda text: text) -> Iterator[Any]:
+def in_pieces(table: Columns, spell: Any = lambda text: text) -> Iterator[Any]:
     """As Arrow tables. Whole, a large network's ids as text would outweigh its run."""
     for start in range(0, len(next(iter(table.values()), [])) or 1, ROWS_AT_ONCE):
         columns = [_column(values[start : start + ROWS_AT_ONCE], spell) for values in table.values()]

@@ -4,7 +4,6 @@ import copy
 import math
 from collections import defaultdict
 from collections.abc import Generator
-from functools import partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +14,7 @@ from simulator.behaviour import Process
 from simulator.engine.state import Array
 from simulator.errors import MotesimError, blame
 from simulator.sensor.sensor import Sensor
+from simulator.streams import SensorSeeds
 
 if TYPE_CHECKING:
     from simulator.simulation import Simulation
@@ -32,6 +32,8 @@ class Crew:
         self.awaited = 0  # sensors whose process has yet to return, and changes that will bring more
         self.listening = 0.0  # how long a node without neighbours waits for beacons before it starts
         self._processes: defaultdict[int, list[simpy.Process]] = defaultdict(list)  # if nodes can crash
+        self.seeds = SensorSeeds(simulation.streams, network.size)
+        self._on_end = self._ended  # bound once for all
         rng = simulation.streams.generator("hardware")
         rates = 1 + 1e-6 * clocks.drift * np.clip(rng.standard_normal(network.size), -TAIL, TAIL)
         simulation.kernel.world.motes["rate"] = rates[network.row]
@@ -60,7 +62,7 @@ class Crew:
         readings, row = simulation.setup.readings, simulation.network.row[node]
         reading = None if readings is None else copy.deepcopy(readings[row])
         self.sensors[node] = sensor = Sensor(simulation, node, reading, old.has_reading, old._rate)
-        sensor.newcomer, sensor._rng = True, old._rng  # or it would repeat its draws
+        sensor.newcomer = True
         self._start(sensor, self.listening)
 
     def crash(self, nodes: list[int], cause: str | None = None) -> None:
@@ -94,8 +96,8 @@ class Crew:
         yield from self._behave(sensor)
 
     def spawn(self, sensor: Sensor, process: Process, main: bool = False) -> simpy.Process:
-        started = simpy.Process(self._clock, process)
-        started.callbacks.append(partial(_ended, self, sensor, main))
+        started = _Owned(self._clock, process)
+        started.sensor, started.main, started.callbacks = sensor, main, [self._on_end]
         if self._simulation.live.changing:
             self._processes[sensor._node] = [
                 *(old for old in self._processes[sensor._node] if old.is_alive),
@@ -108,16 +110,20 @@ class Crew:
             return error
         return blame(error, f"node {sensor.id}, at {self._clock.now:g} s")
 
+    def _ended(self, process: Any) -> None:
+        sensor = process.sensor
+        if not process.ok:
+            raise self._blame(process.value, sensor) from process.value
+        if process.main and not self._clock.expired and not sensor._silent:
+            self.awaited -= 1
+            self.finished_at[sensor._node] = self._clock.now
+            if not sensor._spawned:
+                self._simulation.phases.retire(sensor._node, sensor._phases)
 
-def _ended(crew: Crew, sensor: Sensor, main: bool, process: simpy.Event) -> None:
-    if not process.ok:
-        error: Any = process.value
-        raise crew._blame(error, sensor) from error
-    if main and not crew._clock.expired and not sensor._silent:
-        crew.awaited -= 1
-        crew.finished_at[sensor._node] = crew._clock.now
-        if not sensor._spawned:
-            crew._simulation.phases.retire(sensor._node, sensor._phases)
+
+class _Owned(simpy.Process):
+    sensor: Sensor
+    main: bool
 
 
 def _nothing() -> Process:

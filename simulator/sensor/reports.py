@@ -14,31 +14,39 @@ RESERVED = frozenset(
 class Report(NamedTuple):
     time: float
     node: int
-    values: dict[str, Any]
+    names: tuple[str, ...]  # shared between reports, where a dict for each would weigh three times as much
+    values: tuple[Any, ...]
+
+    def get(self, name: str) -> Any:
+        return self.values[self.names.index(name)] if name in self.names else None
 
 
 class Reports:
-    def __init__(self) -> None:
+    def __init__(self, size: int) -> None:
         self.all: list[Report] = []
-        self.latest: dict[str, dict[int, Any]] = {}  # by name and node
+        self.latest: dict[str, list[Any]] = {}  # by name and node
         self.repeated = False
+        self._size = size
         self._forms: dict[str, tuple[int, ...] | str] = {}
+        self._names: dict[tuple[str, ...], tuple[str, ...]] = {}
 
     def add(self, time: float, node: int, values: dict[str, Any]) -> None:
         for name, value in values.items():
-            if name not in self.latest:
+            if (latest := self.latest.get(name)) is None:
                 if name in RESERVED:
                     raise ValueError(f"the results have a column {name!r} of their own. Report another name.")
-                self.latest[name] = {}
-            if value is not None:
+                self.latest[name] = latest = [None] * self._size
+            if value is not None and not (type(value) is float and self._forms.get(name) == ()):
                 values[name] = value = self._checked(name, value)
-            self.repeated |= node in self.latest[name]
-            self.latest[name][node] = value
-        self.all.append(Report(time, node, values))
+            self.repeated |= latest[node] is not None
+            latest[node] = value
+        names = tuple(values)
+        self.all.append(Report(time, node, self._names.setdefault(names, names), tuple(values.values())))
 
     def forget(self, node: int) -> None:
-        for by_node in self.latest.values():
-            by_node.pop(node, None)
+        for latest in self.latest.values():
+            self.repeated |= latest[node] is not None  # so that reports.csv keeps it
+            latest[node] = None
 
     def _checked(self, name: str, value: Any) -> Any:
         form: tuple[int, ...] | str = "text" if isinstance(value, str) else ()
@@ -58,13 +66,14 @@ class Reports:
     def stack(self, name: str, values: Sequence[Any]) -> NDArray[Any]:
         """One array from values reported under `name`, with NaN, or None for text, in the gaps."""
         form = self._forms.get(name, ())
-        if isinstance(form, str):
-            return np.array(values, object)
+        if isinstance(form, str) or not form:
+            return np.array(values, object if form else float)
         gap = np.full(form, np.nan)
         return np.array([gap if value is None else value for value in values], float).reshape(-1, *form)
 
     def final(self, name: str, nodes: Sequence[int]) -> NDArray[Any]:
-        return self.stack(name, list(map(self.latest.get(name, {}).get, nodes)))
+        latest = self.latest.get(name)
+        return self.stack(name, list(map(latest.__getitem__, nodes)) if latest else [None] * len(nodes))
 
 
 def _words(form: tuple[int, ...] | str) -> str:

@@ -90,8 +90,7 @@ class Sensor:
     @property
     def rng(self) -> np.random.Generator:
         if self._rng is None:
-            row = int(self._simulation.network.row[self._node])
-            self._rng = self._simulation.streams.generator("behaviours", row)
+            self._rng = self._simulation.crew.seeds.generator(self._simulation.network.row[self._node])
         return self._rng
 
     @property
@@ -221,6 +220,7 @@ class Sensor:
         call = checked_call(operation, value.shape, *options)
         row = call.encode(value if weight else None)
         self._phases += 1
+        self._rng = None  # a generator outweighs the rest of a waiting sensor
         return self._simulation.phases.enter(
             self._node, self._phases - 1, call, row, float(weight), self._rate
         )

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from simulator.change.live import Live
 from simulator.engine.state import DROP, RECEIVE, Array
+from simulator.network.network import adjacency
 
 MOST_NODES = 10_000
 MOST_BURSTS = 300  # beyond which every other one goes
@@ -32,7 +33,9 @@ class Sampler:
         self.nodes = network.node_at  # those shown, in the user's order
         if network.size > MOST_NODES:
             patch = breadth_first_order(
-                network.adjacency, network.group_sizes[0] // 2, return_predecessors=False
+                adjacency(network.size, network.source[network.mutual], network.target[network.mutual]),
+                network.group_sizes[0] // 2,
+                return_predecessors=False,
             )
             patch = np.r_[patch, np.setdiff1d(np.arange(MOST_NODES), patch)][:MOST_NODES]
             self.nodes = network.node_at[np.sort(network.row[patch])]
