@@ -1,10 +1,8 @@
 """Field regression's experiment A against plain SimPy, and its memory on a large network."""
 
-import os
-import subprocess
-import sys
 from pathlib import Path
 
+from commands import SIMULATE, saved, time_and_memory
 from peers import SIMPY, Peers
 
 import simulator
@@ -33,10 +31,6 @@ def measure(peers: Peers | None, work: Path) -> None:
     if peers and SIMPY in peers.found:
         line += f", {ours * max(peers.rate(SIMPY, 'max', 1000, 40) for _ in range(3)):.3f} of SimPy's time"
     print(line)
-    command = [str(Path(sys.executable).with_name("simulate")), str(SCENARIO), "--out", str(work / "field")]
-    with subprocess.Popen(
-        [*command, *(f"--set={k}={v}" for k, v in LARGE.items())], stdout=subprocess.PIPE
-    ) as child:
-        status = child.stdout.read().split()[1].decode() if child.stdout else ""
-        peak = os.wait4(child.pid, 0)[2].ru_maxrss / 2**20
-    print(f"With 20,000 sensors: {status} peak memory {peak:.2f} GiB")
+    command = [SIMULATE, str(SCENARIO), "--out", str(work / "out"), "--overwrite"]
+    _, peak = time_and_memory([*command, *(f"--set={key}={value}" for key, value in LARGE.items())])
+    print(f"With 20,000 sensors: {saved(work)[0]['status']}, peak memory {peak / 1024:.2f} GiB")

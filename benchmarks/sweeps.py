@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from workload import SIMULATE, wall_time
+from commands import SIMULATE, wall_time
 
 SMALL = {"network": {"kind": "geometric", "size": 20}, "nodes": "average"}
 LOOP = f"import simulator\nfor run in range(1000): simulator.run({SMALL}, run=run)"

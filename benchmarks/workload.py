@@ -1,21 +1,17 @@
 """`make bench`: workload W as an ordinary scenario, back to back with the peers. See docs/performance.md."""
 
-import json
-import os
 import statistics
-import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import delay
 import field
-from peers import NS3, Peers
+from commands import command, simulate, wall_time
+from peers import SIMPY, STORE, Peers, workspace
 
 REPEATS = 3
-SIMULATE = str(Path(sys.executable).with_name("simulate"))
+PUSH = Path(__file__).with_name("push.py").resolve()
 LIBRARIES = (
     "numpy, numba, scipy.sparse.csgraph, scipy.spatial, simpy, pydantic, yaml, "
     "typer, rich.progress, pyarrow.csv"
@@ -53,24 +49,6 @@ def network_of(size: int, peers: Peers | None) -> dict[str, Any]:
     return {"kind": "links", "file": str(table)}
 
 
-def command(keys: dict[str, Any], work: Path) -> list[str]:
-    (work / "w.yaml").write_text(json.dumps(keys))
-    return [SIMULATE, str(work / "w.yaml"), "--out", str(work / "out"), "--overwrite", "--no-plots"]
-
-
-def wall_time(arguments: list[str]) -> float:
-    start = time.perf_counter()
-    subprocess.run(arguments, check=True, capture_output=True)
-    return time.perf_counter() - start
-
-
-def simulate(keys: dict[str, Any], work: Path) -> tuple[float, float]:
-    """Transmissions per CPU second of the run phase, and the whole command's seconds."""
-    whole = wall_time(command(keys, work))
-    summary, meta = (json.loads((work / "out" / name).read_text()) for name in ("summary.json", "meta.json"))
-    return summary["transmissions"] / meta["cpu_seconds"]["run"], whole
-
-
 def compare(peers: Peers | None, work: Path) -> None:
     found = peers.found if peers else []
     headings = [
@@ -82,7 +60,7 @@ def compare(peers: Peers | None, work: Path) -> None:
         *(f"x {p.name}" for p in found),
     ]
     print(f"| {' | '.join(headings)} |\n|{' --- |' * len(headings)}")
-    against_ns3 = []
+    ratios: dict[Any, list[float]] = {peer: [] for peer in found}
     for cell in CELLS:
         keys = scenario(cell, network_of(cell.size, peers))
         variant = "push" if cell.variant == "push" else "max"
@@ -95,11 +73,26 @@ def compare(peers: Peers | None, work: Path) -> None:
         rate, whole = max(rate for rate, _ in ours), min(whole for _, whole in ours)
         figures = [f"{rate / 1e6:.2f}", f"{whole:.1f}", *(f"{rate / other:.2f}" for other in theirs.values())]
         print(f"| {cell.variant} | {cell.size:,} | {cell.dimension} | {' | '.join(figures)} |", flush=True)
-        if NS3 in theirs and cell.variant != "default":
-            against_ns3.append(rate / theirs[NS3])
-    if against_ns3:
-        mean = statistics.geometric_mean(against_ns3)
-        print(f"\nW against ns-3: geometric mean {mean:.2f}x, least {min(against_ns3):.2f}x")
+        for peer in found if cell.variant != "default" else ():
+            ratios[peer].append(rate / theirs[peer])
+    for peer, six in ratios.items():
+        print(
+            f"W against {peer.name}: geometric mean {statistics.geometric_mean(six):.2f}x, least {min(six):.2f}x"
+        )
+
+
+def by_hand(peers: Peers | None, work: Path) -> None:
+    keys = scenario(CELLS[0], network_of(1000, peers)) | {"time_limit": 300, "nodes": f"{PUSH}:Push"}
+    compared = peers is not None and SIMPY in peers.found
+    rates = [
+        (simulate(keys, work)[0], peers.rate(STORE, "push", 1000, 1) if peers and compared else 0)
+        for _ in range(5)
+    ]
+    ours, theirs = map(max, zip(*rates, strict=True))
+    print(
+        f"\npush as a Python behaviour: {1e6 / ours:.2f} us a message",
+        f"{ours / theirs:.2f}x {STORE.name}" if compared else "",
+    )
 
 
 def start_up(work: Path) -> None:
@@ -110,14 +103,9 @@ def start_up(work: Path) -> None:
 
 
 def main() -> None:
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else None
-    with tempfile.TemporaryDirectory() as name:
-        work = Path(name)
-        peers = Peers(folder, work) if folder and folder.is_dir() else None
-        if peers is None:
-            print("No peers folder, so motesim is timed alone.\n")
+    with workspace() as (peers, work):
         compare(peers, work)
+        by_hand(peers, work)
         start_up(work)
         field.measure(peers, work)
         delay.measure()

@@ -42,8 +42,8 @@ class EchoTree(Protocol):
     window: float = Field(
         120.0,
         ge=1,
-        description="Periods of silence after which a neighbour counts as gone. It must exceed "
-        "the spread of start times, and twelve mean outages.",
+        description="Periods of silence after which a neighbour counts as gone. Outages, weak links and late "
+        "starts lengthen it.",
     )
 
     @staticmethod
@@ -166,9 +166,13 @@ def _hear_own_wave(node: Node, frame: Frame, entries: range, says: int) -> None:
         me[STATUS] = ACKED
 
 
+def _window(node: Node) -> float:
+    return max(node.settings.window, node.patience / node.period)
+
+
 def _silence(node: Node, it: Floats) -> float:
     """In windows."""
-    return (node.now / node.period - it[HEARD_AT]) / node.settings.window
+    return (node.now / node.period - it[HEARD_AT]) / _window(node)
 
 
 def _quality(it: Floats) -> float:
@@ -193,7 +197,7 @@ def _is_orphaned(node: Node) -> bool:
 
 def _counts(node: Node, it: Floats) -> bool:
     """Whether the neighbour is live, and has not ignored too many asks."""
-    return it[FRAMES] > 0 and _silence(node, it) <= 1 and it[MY_ASKS] < 0.75 * node.settings.window
+    return it[FRAMES] > 0 and _silence(node, it) <= 1 and it[MY_ASKS] < 0.75 * _window(node)
 
 
 def _choose_whom_to_ask(node: Node) -> int:
@@ -215,7 +219,7 @@ def _choose_whom_to_ask(node: Node) -> int:
 
 
 def _may_close(node: Node) -> bool:
-    ready = node.now / node.period - node.notes[STARTED] >= node.settings.window
+    ready = node.now / node.period - node.notes[STARTED] >= _window(node)
     for j in range(node.degree):
         it = node.link_notes[j]
         ready &= it[ROLE] != AWAITED and (_order(it, node.notes) == 0 or not _counts(node, it))

@@ -31,6 +31,7 @@ class Node(NamedTuple):
     listeners: int  # the nodes that take its broadcasts; `degree`, unless links are one-way
     diameter: int  # an upper bound
     period: float
+    patience: float  # seconds after which a silent neighbour is surely gone
     averages: bool
     settings: Any  # the protocol's scenario keys by name, as floats
     rng: np.random.Generator

@@ -63,6 +63,10 @@ class Simulation:
         limit = scenario.time_limit
         self.clock = Clock(self._time_allowance(), True) if limit == "auto" else Clock(limit, False)
         self.kernel = Kernel(network, scenario.radio, self.streams, scenario.changing)
+        self.kernel.status.patience = scenario.beacons.seconds_of_patience(
+            self.worst_delivery, scenario.radio
+        )
+        self.kernel.status.late = scenario.clocks.late
         self.live = Live(network, self.kernel.world)
         sampler = Sampler(self.live) if sampled else None
         self.recorder = Recorder(self.kernel, scenario.trace or TraceKeys(), write_trace, sampler)

@@ -1,9 +1,11 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from pyarrow import parquet
 
 from simulator.scenario.document import Document
 from simulator.scenario.model import validate
@@ -25,8 +27,24 @@ def simulate(*arguments, cwd=None, **environment):
 
 
 def repeatable_files(folder):
-    kept = [path for path in Path(folder).iterdir() if path.name != "meta.json" and path.suffix != ".png"]
+    kept = [
+        path
+        for path in Path(folder).iterdir()
+        if path.name != "meta.json" and path.suffix not in (".png", ".html")
+    ]
     return {path.name: path.read_bytes() for path in kept}
+
+
+def read_trace(folder, *events):
+    """With pyarrow alone."""
+    table = parquet.read_table(
+        folder / "trace.parquet", filters=[("event", "in", events)] if events else None
+    )
+    return {name: table[name].to_numpy() for name in table.column_names}
+
+
+def needs_program(name):
+    return pytest.mark.skipif(not shutil.which(name), reason=f"{name} is not installed")
 
 
 def sized(kind, size, **keys):

@@ -72,11 +72,8 @@ class Director:
 
     def _start_beacons(self) -> None:
         simulation, world, network = self._simulation, self._world, self._network
-        beacons, radio, usable = simulation.scenario.beacons, simulation.scenario.radio, self._live.usable
-        status = world.status[0]
+        beacons, usable, status = simulation.scenario.beacons, self._live.usable, world.status[0]
         status.beacon_interval = beacons.interval
-        status.patience = beacons.seconds_of_patience(simulation.worst_delivery, radio.outage())
-        status.patience += 2 * radio.latency() * (beacons.patience == "auto")
         self.listening = min(status.patience, 10 * beacons.interval / max(simulation.worst_delivery, 0.1))
         given = usable & (not beacons.discover)
         set_neighbours(world, network, given)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from simulator.errors import BadKey
+from simulator.radios.base import Radio
 from simulator.scenario.settings import Duration, Settings, duration_or, expecting
 
 ACTIONS = ("crash", "restart", "join", "cut", "mend")
@@ -89,11 +90,11 @@ class Beacons(Settings):
         "auto", description="The silence after which a neighbour is forgotten; `auto` suits the radio's loss."
     )
 
-    def seconds_of_patience(self, delivery: float, outage: float) -> float:
+    def seconds_of_patience(self, delivery: float, radio: Radio) -> float:
         if self.patience != "auto":
             return self.patience
         misses = math.log(FALSE_EVICTION) / math.log1p(-min(max(delivery, 0.01), 0.9))
-        return self.interval * (misses + 2) - outage * math.log(FALSE_EVICTION)
+        return self.interval * (misses + 2) + 2 * radio.latency() - radio.outage() * math.log(FALSE_EVICTION)
 
 
 class Clocks(Settings):

@@ -115,6 +115,7 @@ def _view(world: World, phase: Phase, node: int, out_notes: Array) -> Node:
         int(world.motes[node].listeners if status.one_way else me.degree),
         int(world.diameter[me.group]),
         phase.info[0].period,
+        status.patience + status.late,
         phase.payload.shape[1] > phase.info[0].entries,
         protocol.settings(phase.settings),
         world.protocol_rng,

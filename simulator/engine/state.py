@@ -49,6 +49,7 @@ STATUS = _record(
     period="f8",  # of the fastest ticker
     beacon_interval="f8",
     patience="f8",
+    late="f8",  # the longest wait before a behaviour starts
     min_quality="f8",
     ticking="i8",  # entries used in World.tickers
     heaped="i8",  # ... in World.heap

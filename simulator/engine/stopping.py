@@ -43,7 +43,7 @@ def estimate(phase: Phase, node: int, out: Array) -> None:
     state, entries = phase.state[node, 0], phase.info[0].entries
     divisor = 1.0
     if is_average(phase):
-        divisor = state[entries] if state[entries] > LEAST_WEIGHT else math.nan
+        divisor = state[entries] if abs(state[entries]) > LEAST_WEIGHT else math.nan
     for k in range(entries):
         out[k] = state[k] / divisor
 

@@ -112,7 +112,10 @@ class Tossim(Topology):
 
 def _read(file: Path, columns: Wanted) -> Table:
     """These formats fix their columns, so every fault lies with the file."""
-    return read_table(TableFile.model_construct(file=file, header=None), columns)
+    try:
+        return read_table(TableFile.model_construct(file=file, header=None), columns)
+    except BadKey as error:
+        raise BadKey("file", error.problem.removesuffix(" A position from 1 works too.")) from None
 
 
 def tossim_quality(decibels: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """The map of the network, and the error against time and messages."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from simulator.output.folder import PLOTS
 from simulator.results import Results
 from simulator.scenario.model import Loaded
 
-MOST_LINKS = 30_000
+MOST_NODES, MOST_LINKS = 100_000, 30_000
 MOST_LABELS = 60
 MOST_PHASES = 6  # with a colour of their own
 EXACT = 1e-16  # where a logarithmic axis shows zero
@@ -43,16 +44,20 @@ def draw_plots(folder: Path, loaded: Loaded, results: Results) -> None:
 
 
 def _map(results: Results) -> Figure:
-    network = results._network
-    live, figure = results._live, Figure((7.5, 6), layout="constrained")
+    network, live, figure = results._network, results._live, Figure((7.5, 6), layout="constrained")
     axes = figure.subplots()
     pairs = np.flatnonzero(live.usable & (network.source < network.target))
-    if live.positions is None:
-        points = arrange_pairs(network.size, np.column_stack([network.source[pairs], network.target[pairs]]))
-    else:
-        points = live.positions[network.row, :2]
     title = f"{network.size:,} nodes, {len(pairs):,} two-way links"
-    if len(pairs) <= MOST_LINKS:
+    drawn = np.arange(0, network.size, math.ceil(network.size / MOST_NODES))
+    if live.positions is None:  # nodes that are numbered alike lie close
+        drawn = np.arange(min(network.size, MOST_NODES))
+        inner = pairs[network.target[pairs] < len(drawn)]
+        points = arrange_pairs(len(drawn), np.column_stack([network.source[inner], network.target[inner]]))
+    else:
+        points = live.positions[network.row[drawn], :2]
+    if len(drawn) < network.size:
+        title += f" ({len(drawn):,} nodes drawn)"
+    elif len(pairs) <= MOST_LINKS:
         ends = np.stack([points[network.source[pairs]], points[network.target[pairs]]], axis=1)
         width = np.minimum(live.quality[pairs], live.quality[network.back[pairs]])
         axes.add_collection(
@@ -61,7 +66,7 @@ def _map(results: Results) -> Figure:
     else:
         title += " (too many to draw)"
     area = float(np.clip(12_000 / network.size, 0.5, 190))
-    sent, main = results.nodes["sent"][network.row], live.labels == 0
+    sent, main = results.nodes["sent"][network.row[drawn]], live.labels[drawn] == 0
     dots = axes.scatter(
         points[main, 0], points[main, 1], s=area, c=sent[main], cmap=_SHADES, linewidths=0, zorder=2
     )
@@ -72,7 +77,7 @@ def _map(results: Results) -> Figure:
             *points[~main].T, label="outside the largest group" + ", or down" * live.changing, **style
         )
     if marked := results._score.marked:
-        ringed = points[results.reported(marked)[network.row] > 0]
+        ringed = points[results.reported(marked)[network.row[drawn]] > 0]
         axes.scatter(
             ringed[:, 0], ringed[:, 1], 2 * area, "none", edgecolors="crimson", label=marked, zorder=2
         )

@@ -8,6 +8,8 @@ from simulator.accuracy import FLOOR_SHARE, error_scale, worst_error
 from simulator.engine.call import Call
 from simulator.engine.state import Array
 
+ROWS_AT_ONCE = 10_000  # so that a large network needs no copy of all its values
+
 
 class Outcome:
     """It has a row for each group or, in a changing network, for each node."""
@@ -31,7 +33,9 @@ class Outcome:
         )
 
     def end(self, rows: Array | int, values: Array) -> None:
-        self.error[rows] = worst_error(unknown_as_nan(values), self.exact[rows], self.scale[rows])
+        exact, scale = self.exact[np.ravel(rows)[0]], self.scale[np.ravel(rows)[0]]
+        pieces = (values[start : start + ROWS_AT_ONCE] for start in range(0, len(values), ROWS_AT_ONCE))
+        self.error[rows] = max(worst_error(unknown_as_nan(piece), exact, scale) for piece in pieces)
         self.ended[rows] = True
 
 

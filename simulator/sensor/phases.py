@@ -198,6 +198,8 @@ class Phases:
     def _find_exact(self, run: Run, group: int) -> None:
         members, outcome = self._network.members(group), run.outcome
         outcome.set_exact(group, run.inputs[members], run.weights[members], self._sizes[group])
+        if len(self._sizes) == 1:
+            run.inputs = run.weights = np.zeros(0)  # no one is left to enter
         if run.stop == state.BY_ORACLE:
             for part in run.parts:
                 exact, margin = outcome.exact[group, part.columns], outcome.tolerance * outcome.scale[group]

@@ -20,7 +20,9 @@ WIDE = 50  # the ratio of largest to smallest from which an axis is logarithmic
 
 def draw_plots(folder: Path, results: SweepResults) -> None:
     names = [
-        name for name in ("sim_time", "transmissions", "bytes", *results.metrics) if name in results.summary
+        name
+        for name in ("sim_time", "transmissions", "bytes", "joules", *results.metrics)
+        if name in results.summary
     ]
     varied = [
         n

@@ -20,7 +20,16 @@ from simulator.scenario.settings import Sources
 
 MOST_ENTRIES = 32  # of a vector metric, as columns
 HISTORY = ("time", "transmissions", "error_rms", "error_max")
-TOTALS = ("nodes", "mean_degree", "sim_time", "transmissions", "receptions", "bytes")
+TOTALS = (
+    "nodes",
+    "mean_degree",
+    "sim_time",
+    "transmissions",
+    "receptions",
+    "bytes",
+    "joules",
+    "joules_sending",
+)
 _OWN_COLUMNS = {"run", "runs", "status", "failure", "command", "converged", "failed", "drops", *TOTALS}
 
 log = logging.getLogger("motesim")
@@ -99,7 +108,8 @@ def remove_copies() -> None:
 
 
 def as_row(results: Results) -> dict[str, Any]:
-    summary = results.summary
+    joules = results.summary["joules"]
+    summary = results.summary | {"joules": joules["total"], "joules_sending": joules["sending"]}
     row = {name: summary[name] for name in ("status", *TOTALS)} | {"drops": sum(summary["drops"].values())}
     for name, value in results.metrics.items():
         name = f"metric_{name}" if name in _OWN_COLUMNS else name

@@ -20,6 +20,7 @@ MAX_BYTES, MEMORY_PER_BYTE = 256 << 20, 20
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _COMMENT = re.compile(r"\s*([#%](\s|#|$)|```)")
+_OPAQUE = re.compile(r'"[^"]*"|["\']')  # the sniffer would take an apostrophe for a quote
 _UNIT = re.compile(r"|-|\[.*\]|\(.*\)")
 
 Row = list[str]
@@ -78,20 +79,21 @@ def _reader(text: list[str], separator: str) -> Any:
 
 
 def _separator(sample: list[str]) -> str:
-    """As `csv` detects it in most lines of the lower half, below any title. Line by line, so that faulty
-    rows do not hide it. It cannot know that `5 3` is two numbers, as in `1,5 3,25`.
-    """
-    sniffer, votes = csv.Sniffer(), Counter[str]()
+    """As `csv` detects it in the lower half, below any title; if the rows are ragged, in most of them."""
+    lines = [_OPAQUE.sub("x", line[:1000].strip("\n ")) for line in sample[len(sample) // 2 :][:VOTERS]]
+    found = _sniff("\n".join(lines)) or Counter(map(_sniff, lines or [""])).most_common(1)[0][0] or "\t"
+    # No sniffer knows that `5 3` is two numbers, as in `1,5 3,25`.
+    words = (cell.split() for line in lines for cell in line.split(found))
+    joined = any(len(cell) > 1 and all(map(NUMBER.fullmatch, cell)) for cell in words)
+    return " " if joined and found in ",\t" else found
+
+
+def _sniff(text: str) -> str | None:
+    sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATORS)
-    for line in sample[len(sample) // 2 :][:VOTERS]:
-        bare = re.sub(r'"[^"]*"|[^ -~\t]|["\']', "x", line[:1000].strip("\n "))
-        with suppress(csv.Error):
-            found = sniffer.sniff(bare, SEPARATORS).delimiter
-            words = (cell.split() for cell in bare.split(found))
-            joined = any(len(cell) > 1 and all(map(NUMBER.fullmatch, cell)) for cell in words)
-            votes[" " if joined and found in ",\t" else found] += 1
-    decided = 2 * votes.total() > min(len(sample) - len(sample) // 2, VOTERS)
-    return votes.most_common(1)[0][0] if decided else "\t"
+    with suppress(csv.Error):
+        return sniffer.sniff(text, SEPARATORS).delimiter
+    return None
 
 
 def fold(name: str) -> str:

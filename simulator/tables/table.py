@@ -120,8 +120,11 @@ def read_table(source: TableFile, wanted: Wanted, fallback: Mapping[str, int] | 
     given = {key: column for key, column in wanted.items() if isinstance(column, int)}
     columns = {key: column - 1 for key, column in {**(fallback or {}), **given}.items()}
     start, header = _find_header(source, found, wanted, list(columns.values()))
+    titles = (row for row in range(start) if found.rows[row] is not header)
     _notice(
-        path, [found.lines[row] for row in range(start) if found.rows[row] is not header], "skipped a title"
+        path,
+        [found.lines[row] for row in titles if not found.rows[row][0].startswith("{")],
+        "skipped a title",
     )
     if header and start < len(found.rows) and cells.is_units(found.rows[start]):
         _notice(path, [found.lines[start]], "skipped a row of units")

@@ -18,8 +18,8 @@ def test_the_merge_ignores_order_and_duplicates(draws, keep, random):
     frames = [state.copy() for state in states]
 
     def hear(state, frame):
-        node = Node(state, *[None] * 6, call.set_ends())
-        merge_extremes(node, Frame(frame, None, 0, False), range(call.entries))
+        node = Node(state, *[None] * (len(Node._fields) - 2), call.set_ends())
+        merge_extremes(node, Frame(frame, None, None, None, 0, False), range(call.entries))
         frames.append(state.copy())
 
     for _ in range(20):

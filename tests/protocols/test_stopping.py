@@ -122,14 +122,16 @@ def test_the_automatic_limit_outlasts_a_slow_but_healthy_run():
 
 def test_pairwise_averaging_by_the_book():
     x = np.array([20.5, 13.5, 19.6, 18]).reshape(4, 1, 1)
-    reply, blank = np.zeros((1, 1)), [None] * 7
+    reply, blank = np.zeros((1, 1)), [None] * (len(Node._fields) - 1)
     for pairs, expected in (
         ("01 02 23 13", [18.3, 17.575, 18.15, 17.575]),
         ("03 12", [17.9375, 17.8625, 17.8625, 17.9375]),
     ):
         for asker, answerer in (map(int, pair) for pair in pairs.split()):
-            Pairwise.packet(Node(x[answerer], *blank), Frame(x[asker], None, 0, False), range(1), reply)
-            Pairwise.packet(Node(x[asker], *blank), Frame(reply, None, 0, True), range(1), None)
+            Pairwise.packet(
+                Node(x[answerer], *blank), Frame(x[asker], None, None, None, 0, False), range(1), reply
+            )
+            Pairwise.packet(Node(x[asker], *blank), Frame(reply, None, None, None, 0, True), range(1), None)
         assert np.allclose(x.ravel(), expected, rtol=1e-12)
 
 

@@ -10,7 +10,7 @@ from support import simulate, sized
 
 import simulator
 from simulator import PluginError
-from simulator.engine import compiler
+from simulator.engine import compiler, kernel
 
 FAULTY = """
 def spoil(row, when, fault):
@@ -54,6 +54,18 @@ def test_handlers_are_bounds_checked_and_errors_name_their_line(plugin):
     for fault, words in faults.items():
         with pytest.raises(PluginError, match=words):
             simulator.run(scenario, {"consensus.extremes.fault": fault})
+
+
+def test_the_loop_is_not_entered_again_after_a_handler_has_failed(play, plugin, monkeypatch):
+    """A failed call can leave a pool full, and the next one would write past its end."""
+    worlds, new_world = [], kernel.new_world
+    monkeypatch.setattr(kernel, "new_world", lambda *given: worlds.append(new_world(*given)) or worlds[0])
+    body = "try:\n    sensor.maximum(1)\nexcept Exception:\n    sensor.broadcast(1)\nyield sensor.sleep(1)"
+    with pytest.raises(PluginError, match=r"faulty.py:4: IndexError"):
+        play(
+            body, sized("ring", 9), consensus={"extremes": {"kind": plugin(FAULTY, "faulty.py"), "fault": 1}}
+        )
+    assert (worlds[0].status[0].ticking, worlds[0].status[0].transmissions) == (1, 0)
 
 
 def test_what_numba_cannot_compile_is_reported_at_its_line(plugin):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pyarrow import parquet
 from scipy import stats
-from support import sized
+from support import read_trace, sized
 
 import simulator
 
@@ -14,12 +14,7 @@ def flood(folder, radio, network=None, seconds=2000):
     results = simulator.run(
         scenario, {"consensus.stop": "never", "time_limit": seconds}, out=folder, trace=True, plots=False
     )
-    return results, read_trace(folder)
-
-
-def read_trace(folder):
-    table = parquet.read_table(folder / "trace.parquet")
-    return {name: table[name].to_numpy() for name in table.column_names}
+    return results, read_trace(folder, "send", "receive", "drop")
 
 
 def test_each_receiver_loses_independently(tmp_path):
@@ -72,7 +67,7 @@ def test_the_rounds_rule_pays_for_its_fields(tmp_path):
     scenario = {"network": sized("ring", 5), "nodes": "average"}
     simulator.run(scenario, out=tmp_path, trace=True, plots=False)
     data, final = 8 + 56 + 4 + 16, 8 + 8
-    assert set(read_trace(tmp_path)["bytes"]) == {17 + data, 17 + data + 16, 17 + final}
+    assert set(read_trace(tmp_path, "send")["bytes"]) == {17 + data, 17 + data + 16, 17 + final}
 
 
 def test_nothing_vanishes(play, tmp_path):
@@ -93,14 +88,14 @@ def test_nothing_vanishes(play, tmp_path):
     results = play(body, network, tmp_path / "out", radio=radio, time_limit=1000)
     links, summary, trace = results.links, results.summary, read_trace(tmp_path / "out")
 
-    assert min(*summary["drops"].values(), summary["in_flight"], (links["quality"] == 0).sum()) > 0
+    assert min(*map(summary["drops"].get, CAUSES), summary["in_flight"], (links["quality"] == 0).sum()) > 0
     assert (
         links["sent"] == links["received"] + sum(links[cause] for cause in CAUSES) + links["in_flight"]
     ).all()
     sends = trace["event"] == "send"
     assert (sends.sum(), trace["bytes"][sends].sum()) == (summary["transmissions"], summary["bytes"])
     assert (trace["event"] == "receive").sum() == summary["receptions"] == results.nodes["received"].sum()
-    assert {cause: (trace["cause"] == cause).sum() for cause in CAUSES} == summary["drops"]
+    assert {cause: (trace["cause"] == cause).sum() for cause in summary["drops"]} == summary["drops"]
     assert results.nodes["sent"].tolist() == [
         (sends & (trace["source"] == n)).sum() for n in results.nodes["id"]
     ]
@@ -120,3 +115,74 @@ def test_a_long_trace_streams_in_row_groups_and_pools_grow(tmp_path):
     assert len(trace["time"]) == results.summary["transmissions"] + results.summary["receptions"]
     assert results.summary["in_flight"] == pytest.approx(20 * 200 * 12, rel=0.1)
     assert results.metrics["estimate"] == results.metrics["truth"]
+
+
+def test_loss_grows_with_distance_as_in_cooja(tmp_path):
+    (tmp_path / "sites.csv").write_text("id,x,y\na,0,0\nb,25,0\nc,75,0\n")
+    network = {"kind": "positions", "file": tmp_path / "sites.csv", "range": 50}
+    links = flood(tmp_path / "out", {"edge_loss": 0.5}, network, 20_000)[0].links
+    for sent, received, chance in zip(
+        links["sent"], links["received"], (0.875, 0.875, 0.5, 0.5), strict=True
+    ):
+        assert stats.binomtest(received, sent, chance).pvalue > 1e-3
+    with pytest.raises(simulator.InputError, match="edge_loss: this network has no positions"):
+        flood(tmp_path / "other", {"edge_loss": 0.5}, sized("regular", 10))
+
+
+def test_bursts_follow_the_gilbert_elliott_chain(play, tmp_path):
+    """One frame a second on a chain that, seen so, has a = 0.05 and b = 0.2."""
+    rate = -np.log(0.75)
+    radio = {"kind": "bursty", "good": 1 / (0.2 * rate), "bad": 1 / (0.8 * rate)}
+    body = "for _ in range(50_000):\n    sensor.broadcast(None)\n    yield sensor.sleep(1)"
+    play(body, out=tmp_path / "out", radio=radio)
+    trace = read_trace(tmp_path / "out", "receive", "drop")
+    lost, other = ((trace["cause"] == "burst")[trace["source"] == node] for node in "01")
+    assert lost.mean() == pytest.approx(0.2, abs=4 * (7 * 0.16 / 50_000) ** 0.5)
+    assert lost.sum() / (np.diff(lost.astype(int)) == 1).sum() == pytest.approx(5, rel=0.08)
+    for lag in (1, 2, 5):
+        assert np.corrcoef(lost[lag:], lost[:-lag])[0, 1] == pytest.approx(0.75**lag, abs=0.03)
+    assert lost.reshape(-1, 200).mean(axis=1).var() / (0.16 / 200) == pytest.approx(7, rel=0.3)
+    assert abs(np.corrcoef(lost, other)[0, 1]) < 0.04
+
+
+def test_bursts_start_from_the_stationary_law(play):
+    results = play("sensor.broadcast(None)\nyield sensor.sleep(1)", sized("complete", 100), radio="bursty")
+    assert stats.binomtest(results.summary["drops"]["burst"], 9900, 0.2).pvalue > 1e-3
+
+
+OWN_RADIO = """
+class Mine(Radio):
+    def prepare(self, network, rng):
+        return RadioState(np.zeros(1))
+
+    def delivery(self):
+        return 0.5
+
+    def latency(self):
+        return 0.01
+
+    @staticmethod
+    def transmit(world, index):
+        count_sent(world, world.frames[index])
+        schedule(world, 0.01, RADIO, index)
+
+    @staticmethod
+    def occur(world, kind, index):
+        frame = world.frames[index]
+        for link in range(frame.first, frame.last):
+            world.radio[0] += 1
+            if world.radio[0] % 3:
+                hear(world, link)
+            else:
+                count_dropped(world, frame, link, LOSS)
+        return True
+"""
+
+
+def test_a_radio_of_ones_own(plugin):
+    scenario = {"network": sized("geometric", 20), "nodes": "average"}
+    summary = simulator.run(scenario, {"radio": plugin(OWN_RADIO)}).summary
+    assert summary["status"] == "converged"
+    assert summary["drops"]["loss"] == (summary["receptions"] + summary["drops"]["loss"]) // 3
+    with pytest.raises(simulator.PluginError, match=r"mine.py:\d+: IndexError.*Mine radio"):
+        simulator.run(scenario, {"radio": plugin(OWN_RADIO.replace("radio[0] += 1", "radio[1] += 1"))})

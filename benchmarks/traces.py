@@ -1,0 +1,64 @@
+"""What a full trace of W's push costs, and how fast it answers. See docs/performance.md."""
+
+import time
+from pathlib import Path
+
+from commands import SIMULATE, command, saved, simulate, time_and_memory, wall_time
+from peers import SIMPY, workspace
+from pyarrow import parquet
+from workload import CELLS, REPEATS, network_of, scenario
+
+import simulator
+from simulator.trace.query import CODED
+from simulator.trace.writer import OPTIONS
+
+
+def library_alone(trace: Path, copy: Path) -> float:
+    """CPU seconds to write the same row groups from ready Arrow tables, with the same options."""
+    source, seconds = parquet.ParquetFile(trace, read_dictionary=CODED), 0.0
+    with parquet.ParquetWriter(copy, source.schema_arrow, **OPTIONS) as file:
+        for group in range(source.num_row_groups):
+            rows, start = source.read_row_group(group, use_threads=False), time.process_time()
+            file.write_table(rows)
+            seconds += time.process_time() - start
+    return seconds
+
+
+def query_time(folder: Path) -> float:
+    start = time.perf_counter()
+    simulator.open_trace(folder).where(node="17").table()
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    with workspace(SIMPY) as (peers, work):
+        keys = scenario(CELLS[0], network_of(1000, peers)) | {"time_limit": 25_000}
+        plain = max(simulate(keys, work)[0] for _ in range(REPEATS))
+        small = time_and_memory(command(keys | {"trace": {}, "time_limit": 2500}, work))[1]
+        runs = [
+            (time_and_memory(command(keys | {"trace": {}}, work))[1], saved(work)[1]) for _ in range(REPEATS)
+        ]
+        large = max(peak for peak, _ in runs)
+        cpu, wall = (min(meta[clock]["run"] for _, meta in runs) for clock in ("cpu_seconds", "wall_seconds"))
+        trace, sent = work / "out/trace.parquet", saved(work)[0]["transmissions"]
+        print(
+            f"\n{parquet.read_metadata(trace).num_rows:,} events, {trace.stat().st_size / 1e6:.0f} MB, in {wall:.1f} s"
+        )
+        if peers and peers.found:
+            theirs = max(peers.rate(SIMPY, "push", 1000, 1) for _ in range(REPEATS))
+            print(f"Traced, it runs at {sent / cpu / theirs:.1f}x SimPy without a trace")
+        alone = min(library_alone(trace, work / "copy.parquet") for _ in range(REPEATS))
+        print(f"Tracing costs {(cpu - sent / plain) / alone:.2f}x what pyarrow alone needs ({alone:.1f} s)")
+        print(f"Peak memory: {small:.0f} MiB at 5 million events, {large:.0f} at 50: {large / small:.2f}x")
+        query = min(query_time(work / "out") for _ in range(REPEATS))
+        whole = min(
+            wall_time([SIMULATE, "trace", str(work / "out"), "--node=17", "--format=csv"])
+            for _ in range(REPEATS)
+        )
+        print(
+            f"One node's events: {query:.2f} s, {query / wall:.3f} of the writing; the whole command {whole:.2f} s"
+        )
+
+
+if __name__ == "__main__":
+    main()
