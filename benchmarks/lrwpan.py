@@ -96,9 +96,7 @@ def speed(peers: Peers, work: Path) -> None:
             (simulate(keys, work)[0], peers.rate(LR_WPAN, cell.variant, 1000, 1)) for _ in range(REPEATS)
         ]
         ours, others = map(max, zip(*rates, strict=True))
-        print(
-            f"{cell.variant} over ieee802154: {1e6 / ours:.2f} us a message, {ours / others:.0f}x {LR_WPAN.name}"
-        )
+        print(f"{cell.variant}: {1e6 / ours:.2f} us a message, {ours / others:.0f}x {LR_WPAN.name}")
 
 
 def main() -> None:

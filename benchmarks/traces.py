@@ -40,10 +40,9 @@ def main() -> None:
         ]
         large = max(peak for peak, _ in runs)
         cpu, wall = (min(meta[clock]["run"] for _, meta in runs) for clock in ("cpu_seconds", "wall_seconds"))
+        events = parquet.read_metadata(work / "out/trace.parquet").num_rows
         trace, sent = work / "out/trace.parquet", saved(work)[0]["transmissions"]
-        print(
-            f"\n{parquet.read_metadata(trace).num_rows:,} events, {trace.stat().st_size / 1e6:.0f} MB, in {wall:.1f} s"
-        )
+        print(f"\n{events:,} events, {trace.stat().st_size / 1e6:.0f} MB, in {wall:.1f} s")
         if peers and peers.found:
             theirs = max(peers.rate(SIMPY, "push", 1000, 1) for _ in range(REPEATS))
             print(f"Traced, it runs at {sent / cpu / theirs:.1f}x SimPy without a trace")
@@ -55,9 +54,7 @@ def main() -> None:
             wall_time([SIMULATE, "trace", str(work / "out"), "--node=17", "--format=csv"])
             for _ in range(REPEATS)
         )
-        print(
-            f"One node's events: {query:.2f} s, {query / wall:.3f} of the writing; the whole command {whole:.2f} s"
-        )
+        print(f"One node's events: {query:.2f} s, {query / wall:.3f} of that; as a command {whole:.2f} s")
 
 
 if __name__ == "__main__":

@@ -76,9 +76,7 @@ def compare(peers: Peers | None, work: Path) -> None:
         for peer in found if cell.variant != "default" else ():
             ratios[peer].append(rate / theirs[peer])
     for peer, six in ratios.items():
-        print(
-            f"W against {peer.name}: geometric mean {statistics.geometric_mean(six):.2f}x, least {min(six):.2f}x"
-        )
+        print(f"{peer.name}: geometric mean {statistics.geometric_mean(six):.2f}x, least {min(six):.2f}x")
 
 
 def by_hand(peers: Peers | None, work: Path) -> None:

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from simulator.engine.events import watch_room
-from simulator.engine.indexing import part
-from simulator.engine.state import ESTIMATE, NONE, SEND, Phase, World, as_phase
+from simulator.engine.indexing import part, prefetch
+from simulator.engine.state import ESTIMATE, NONE, Phase, World, as_phase
 from simulator.engine.stopping import estimate
 
 
@@ -13,6 +13,7 @@ def trace_row(world: World, event: int, source: int, target: int) -> Any:
     """A new row, which takes all values that no row has yet."""
     status = world.status[0]
     row = world.trace[status.traced]
+    prefetch(world.trace, status.traced + 16)
     row.time, row.event, row.source, row.target, row.latency = status.now, event, source, target, math.nan
     row.message, row.bytes, row.phase, row.slice, row.cause = NONE, NONE, NONE, NONE, NONE
     row.values, status.attached = status.valued - status.attached, status.valued
@@ -24,8 +25,7 @@ def trace_row(world: World, event: int, source: int, target: int) -> Any:
 def trace_frame(world: World, event: int, frame: Any, link: int, cause: int) -> Any:
     row = trace_row(world, event, frame.source, NONE if link == NONE else world.targets[link])
     row.message, row.bytes, row.phase, row.cause = frame.message, frame.bytes, frame.phase, cause
-    if event != SEND:
-        row.latency = row.time - frame.sent_at
+    row.latency = row.time - frame.sent_at
     if frame.slot != NONE:
         row.slice = as_phase(world.phases[frame.slot]).info[0].slice
     return row

@@ -14,15 +14,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pyarrow import parquet
+from pyarrow import compute, parquet
 
 from simulator.errors import InputError, listed, suggest
-from simulator.output.arrow import numbers
+from simulator.output.arrow import numbers, texts
 from simulator.output.folder import check_format
 from simulator.scenario.settings import in_seconds
 from simulator.trace.keys import CAUSES, EVENTS, TraceKeys
 
 CODED = ("event", "source", "target", "cause")
+WITH_STATISTICS = ("time", "message", "bytes", "phase", "slice", "text")  # on CODED they cost half the speed
 READERS = min(os.cpu_count() or 1, 8)
 Words = str | int | Iterable[str | int] | None
 
@@ -98,9 +99,13 @@ class Trace:
             raise InputError(f"there is no {column} {name!r}. {suggest(name, known, f'{column}s')}")
         return asked
 
-    @property
+    @cached_property
+    def _schema(self) -> Any:
+        return self._metadata.schema.to_arrow_schema()
+
+    @cached_property
     def columns(self) -> list[str]:
-        return self._metadata.schema.to_arrow_schema().names
+        return self._schema.names
 
     def batches(self, columns: list[str] | None = None) -> Iterator[Any]:
         """The events in time order, as `pyarrow` tables of bounded size."""
@@ -123,8 +128,14 @@ class Trace:
     def _read(self, group: int, columns: list[str]) -> Any:
         """The columns that decide first, and the others only if a row passes."""
         tested = list({*self._ranges, *(name for names, _ in self._words for name in names)})
+        options = {
+            "metadata": self._metadata,
+            "read_dictionary": CODED,
+            "memory_map": True,
+            "pre_buffer": False,
+        }
         try:
-            with parquet.ParquetFile(self.path, metadata=self._metadata, read_dictionary=CODED) as file:
+            with parquet.ParquetFile(self.path, **options) as file:
                 if not tested:
                     return file.read_row_group(group, columns, use_threads=False)
                 found = dict(
@@ -132,11 +143,25 @@ class Trace:
                 )
                 if not len(rows := np.flatnonzero(self._passing(found))):
                     return None
-                rest = [name for name in columns if name not in found]
+                same = self._constants(group, [name for name in columns if name not in found], len(rows))
+                rest = [name for name in columns if name not in found and name not in same]
                 found |= zip(rest, file.read_row_group(group, rest, use_threads=False).columns, strict=True)
         except (OSError, pa.ArrowException) as error:
             raise InputError(f"{self.path} is damaged ({error}). Record it again.") from None
-        return pa.table([found[name].take(numbers(rows)) for name in columns], columns)
+        return pa.table(
+            [same[name] if name in same else found[name].take(numbers(rows)) for name in columns], columns
+        )
+
+    def _constants(self, group: int, columns: list[str], count: int) -> dict[str, Any]:
+        """So many rows of each column that, by the file's statistics, holds one value throughout."""
+        stored, same = self._metadata.row_group(group), {}
+        for name in (name for name in columns if name in WITH_STATISTICS):
+            known, kind = stored.column(self.columns.index(name)).statistics, self._schema.field(name).type
+            if known.null_count == stored.num_rows:
+                same[name] = pa.nulls(count, kind)
+            elif pa.types.is_integer(kind) and known.null_count == 0 and known.min == known.max:
+                same[name] = numbers(np.full(count, known.min, str(kind)))
+        return same
 
     def _passing(self, found: dict[str, Any]) -> NDArray[np.bool_]:
         tests = [
@@ -150,8 +175,9 @@ class Trace:
 
     def table(self) -> dict[str, NDArray[Any]]:
         """All the events in memory, as `pandas.DataFrame` takes them."""
-        plain = self._metadata.schema.to_arrow_schema()
-        whole = pa.concat_tables([plain.empty_table(), *(batch.cast(plain) for batch in self.batches())])
+        whole = pa.concat_tables(
+            [self._schema.empty_table(), *(batch.cast(self._schema) for batch in self.batches())]
+        )
         return {name: whole[name].to_numpy() for name in whole.column_names}
 
     def by_link(self) -> dict[str, NDArray[Any]]:
@@ -191,5 +217,6 @@ def _is_among(column: Any, words: frozenset[str]) -> NDArray[np.bool_]:
     """Compares codes, so that each distinct word is looked at once."""
     column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     codes, known = _raw(column.indices)
-    wanted = [code for code, word in enumerate(column.dictionary.to_pylist()) if word in words]
+    among = compute.is_in(column.dictionary, texts(list(words)).cast(column.dictionary.type))
+    wanted = _raw(compute.indices_nonzero(among))[0].astype(codes.dtype)
     return known & (codes == wanted[0] if len(wanted) == 1 else np.isin(codes, wanted))

@@ -16,14 +16,16 @@ from simulator.output.arrow import numbers, texts
 from simulator.output.provenance import FORMAT_VERSION
 from simulator.scenario.model import Scenario
 from simulator.trace.keys import CAUSES, EVENTS, TraceKeys
+from simulator.trace.query import WITH_STATISTICS
 from simulator.trace.recorder import Note, Write
 
 _COLUMNS = ("time", "event", "message", "source", "target", "cause", "bytes", "phase", "latency", "slice")
+BLOCK = 4096  # rows
 OPTIONS: dict[str, Any] = {
     "use_dictionary": ["event", "source", "target", "cause", "bytes", "phase", "slice"],
     "column_encoding": {"message": "DELTA_BINARY_PACKED"},
     "compression": {"text": "zstd", "values.list.element": "zstd"},
-    "write_statistics": ["time", "message"],
+    "write_statistics": list(WITH_STATISTICS),
     "store_schema": False,  # so that readers see plain text in place of dictionary codes
 }
 
@@ -35,14 +37,13 @@ def trace_writer(path: Path, network: Network, scenario: Scenario) -> Iterator[W
     words = {"event": texts(EVENTS), "cause": texts(CAUSES), "source": texts(ids)}
     words["target"], followed = words["source"], np.r_[np.isin(ids, keys.nodes) if keys.nodes else [], False]
 
-    def column(rows: Array, name: str) -> Any:
-        values = np.ascontiguousarray(rows[name])
+    def column(name: str, values: Array) -> Any:
         array = numbers(values, None if values.dtype.kind == "f" else values != NONE)
         return _coded(array, words[name], values) if name in words else array
 
     def table(rows: Array, values: Array, notes: list[Note]) -> Any:
         rows, text = _merged(rows, notes)
-        columns = {name: column(rows, name) for name in _COLUMNS} | {"text": text}
+        columns = {name: column(name, cells) for name, cells in _transposed(rows).items()} | {"text": text}
         if keys.payloads or keys.estimates:
             offsets, empty = np.r_[0, np.cumsum(rows["values"])].astype(np.int32), rows["values"] == 0
             columns["values"] = pa.ListArray.from_arrays(
@@ -64,6 +65,15 @@ def trace_writer(path: Path, network: Network, scenario: Scenario) -> Iterator[W
                 file.write_table(kept)
 
         yield write
+
+
+def _transposed(rows: Array) -> dict[str, Array]:
+    """A block at a time, which then stays in the processor's cache for all its columns."""
+    pairs = [(np.empty(len(rows), rows.dtype[name]), rows[name]) for name in _COLUMNS]
+    for start in range(0, len(rows), BLOCK):
+        for column, field in pairs:
+            column[start : start + BLOCK] = field[start : start + BLOCK]
+    return {name: column for name, (column, _) in zip(_COLUMNS, pairs, strict=True)}
 
 
 def _coded(codes: Any, words: Any, values: Array) -> Any:
