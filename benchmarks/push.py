@@ -1,5 +1,7 @@
 """Workload W's push as a plain behaviour, with `send` and `receive` inside the sensor's process."""
 
+from random import Random
+
 from simulator import Behaviour, Deployment, Process, Sensor, Setup
 
 
@@ -8,7 +10,8 @@ class Push(Behaviour):
         return Setup(deployment.rng.random(deployment.size))
 
     def run(self, sensor: Sensor) -> Process:
-        x, w, neighbours, rng = sensor.reading, 1.0, sensor.neighbours, sensor.rng
+        x, w, neighbours = sensor.reading, 1.0, sensor.neighbours
+        rng = Random(int(sensor.rng.integers(2**63)))  # as in the peer; numpy is slow at single numbers
 
         def listen() -> Process:
             nonlocal x, w
@@ -18,6 +21,6 @@ class Push(Behaviour):
 
         sensor.spawn(listen())
         while True:
-            yield sensor.sleep(rng.standard_exponential())
+            yield sensor.sleep(rng.expovariate(1.0))
             x, w = x / 2, w / 2
             sensor.send(neighbours[int(rng.random() * len(neighbours))], (x, w))

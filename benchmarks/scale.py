@@ -1,5 +1,6 @@
 """Every part of the product on a small and a large input, and a million nodes. See docs/performance.md."""
 
+import logging
 import shutil
 import time
 from collections.abc import Iterator
@@ -21,9 +22,7 @@ PLACED = {"network": {"kind": "geometric", "degree": 14}, "nodes": "max"}
 
 
 def million(work: Path) -> None:
-    print(
-        "\n| Nodes | Status | Whole command, s | ns a message, run | whole | Peak GiB | kB a node, above 100 nodes |"
-    )
+    print("\n| Nodes | Status | Command, s | ns a message: run | command | Peak GiB | kB a node |")
     print(f"|{' --- |' * 7}")
     floor = 0.0
     for size in (100, 100, 100_000, 1_000_000):
@@ -119,14 +118,14 @@ def other_commands(work: Path) -> None:
         for name, arguments in commands.items():
             rows[name] = [*rows.get(name, []), f"{wall_time(arguments):.1f}"]
         summary = saved(work)[0]
-        print(
-            f"\n{size:,} nodes: {summary['transmissions'] + summary['receptions'] + summary['drops']['loss']:,} events"
-        )
+        events = summary["transmissions"] + summary["receptions"] + summary["drops"]["loss"]
+        print(f"\n{size:,} nodes: {events:,} events")
     print("\n| Command | Small, s | Large, s |\n| --- | --- | --- |")
     print(*(f"| {name} | {' | '.join(times)} |" for name, times in rows.items()), sep="\n")
 
 
 if __name__ == "__main__":
+    logging.disable(logging.WARNING)
     with TemporaryDirectory() as folder:
         for part in (everything, other_commands, million):
             part(Path(folder))

@@ -1,16 +1,20 @@
 """What a full trace of W's push costs, and how fast it answers. See docs/performance.md."""
 
+import shutil
 import time
 from pathlib import Path
+from typing import Any
 
 from commands import SIMULATE, command, saved, simulate, time_and_memory, wall_time
 from peers import SIMPY, workspace
 from pyarrow import parquet
-from workload import CELLS, REPEATS, network_of, scenario
+from workload import CELLS, network_of, scenario
 
 import simulator
 from simulator.trace.query import CODED
 from simulator.trace.writer import OPTIONS
+
+REPEATS = 5
 
 
 def library_alone(trace: Path, copy: Path) -> float:
@@ -24,6 +28,12 @@ def library_alone(trace: Path, copy: Path) -> float:
     return seconds
 
 
+def traced(keys: dict[str, Any], work: Path) -> tuple[float, dict[str, Any]]:
+    """The peak memory and the meta. Like `library_alone`, it writes where the last file has just gone."""
+    shutil.rmtree(work / "out")
+    return time_and_memory(command(keys | {"trace": {}}, work))[1], saved(work)[1]
+
+
 def query_time(folder: Path) -> float:
     start = time.perf_counter()
     simulator.open_trace(folder).where(node="17").table()
@@ -34,10 +44,8 @@ def main() -> None:
     with workspace(SIMPY) as (peers, work):
         keys = scenario(CELLS[0], network_of(1000, peers)) | {"time_limit": 25_000}
         plain = max(simulate(keys, work)[0] for _ in range(REPEATS))
-        small = time_and_memory(command(keys | {"trace": {}, "time_limit": 2500}, work))[1]
-        runs = [
-            (time_and_memory(command(keys | {"trace": {}}, work))[1], saved(work)[1]) for _ in range(REPEATS)
-        ]
+        small = traced(keys | {"time_limit": 2500}, work)[0]
+        runs = [traced(keys, work) for _ in range(REPEATS)]
         large = max(peak for peak, _ in runs)
         cpu, wall = (min(meta[clock]["run"] for _, meta in runs) for clock in ("cpu_seconds", "wall_seconds"))
         events = parquet.read_metadata(work / "out/trace.parquet").num_rows

@@ -66,7 +66,7 @@ class History:
             phase, errors, shown = (
                 run.number,
                 rms_and_max(each),
-                sampler and worst_by_node(each[sampler.nodes]),
+                worst_by_node(each[sampler.nodes]) if sampler else None,
             )
         if self.samples and self.samples[-1].time == time and not abs(self.samples[-1].phase - phase) > 0:
             self.samples.pop()

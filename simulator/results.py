@@ -172,7 +172,7 @@ def _summary(simulation: Simulation, verdict: Verdict, counts: Table, joules: Ta
         "status": verdict.status,
         "nodes": simulation.network.size,
         "groups": list(map(len, live.groups)),
-        "mean_degree": np.count_nonzero(live.usable) / max(np.count_nonzero(live.up), 1),
+        "mean_degree": np.count_nonzero(live.usable) / max(int(live.up.sum()), 1),
         "sim_time": simulation.clock.now,
         "transmissions": status.transmissions,
         "receptions": status.receptions,

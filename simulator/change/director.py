@@ -94,7 +94,7 @@ class Director:
         live, action, network = self._live, change.action, self._network
         if action in ("cut", "mend"):
             able = (live.usable if action == "cut" else live.cut) & (np.arange(len(live.cut)) < network.back)
-            candidates = np.flatnonzero(able)
+            candidates: Array = np.flatnonzero(able)
         else:
             able = self._crashed if action == "restart" else live.up
             candidates = network.node_at[able[network.node_at]]

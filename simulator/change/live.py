@@ -1,6 +1,7 @@
 """The network as it is now: which nodes are up, how good each link is, and the groups that this makes."""
 
 import math
+from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
@@ -50,7 +51,7 @@ class Live:
         self._changed()
 
     def _changed(self) -> None:
-        for name in ("usable", "labels", "groups", "adjacency"):
+        for name in ("usable", "labels", "groups", "groups_within", "adjacency"):
             vars(self).pop(name, None)
 
     def uptime(self, now: float, nodes: Array | slice | int = slice(None)) -> Array:
@@ -79,6 +80,14 @@ class Live:
     def groups(self) -> list[Array]:
         order = np.argsort(self.labels, kind="stable")
         return np.split(order, self.labels[order].searchsorted(np.arange(self.labels.max() + 1)))[1:]
+
+    @cached_property
+    def groups_within(self) -> dict[int, list[Array]]:
+        """By the group that all the network's possible links would make."""
+        within = defaultdict(list)
+        for nodes in self.groups:
+            within[int(self.network.group[nodes[0]])].append(nodes)
+        return within
 
     @cached_property
     def adjacency(self) -> csr_array:

@@ -100,7 +100,7 @@ class Call:
             return np.ascontiguousarray(inputs.T * weights).sum(axis=1) / (weights.sum() or math.nan)
         row = inputs.max(axis=0)
         for start, size in zip(self._starts[self._sizes > 1], self._sizes[self._sizes > 1], strict=True):
-            best = np.unique(inputs[:, start])[::-1][:size]
+            best = np.unique(inputs[:, start : start + size])[::-1][:size]
             row[start : start + len(best)] = best
         return row
 

@@ -62,9 +62,9 @@ class Kernel:
         self._phases: dict[int, tuple[Phase, Handlers]] = {}
         self._spare_slots: list[int] = []
         # Views that Python reads several times faster than a record's fields.
-        self.time, self._due, self._halt, self._short, self._woken, self.traced = (
+        self.time, self._due, self._halt, self._short, self._told, self.traced = (
             memoryview(self.world.status[name].data)
-            for name in ("now", "due", "halt", "short", "woken", "traced")
+            for name in ("now", "due", "halt", "short", "told", "traced")
         )
         self._wakes: Any = self.world.wakes.data
 
@@ -74,13 +74,9 @@ class Kernel:
             self.due = self._advance(self.world.handle, until)
         except Exception as error:
             self._fail(error)
-        if not self._halt[0]:
-            return []
         if self._short[0]:
             self._make_room()
-        wakes, count = self._wakes, self._woken[0]
-        self._halt[0], self._woken[0] = False, 0
-        return wakes[:count].tolist()
+        return self._wakes[: self._told[0]].tolist()
 
     def post(self, now: float, source: int, link: int, size: int) -> int:
         try:

@@ -38,6 +38,7 @@ def advance(world: World, until: float) -> float:
         slot, node = _tick(world) if request == TICK else _pop(world)
         if slot != NONE:
             act(world, as_phase(world.phases[slot]), request, node)
+    status.told, status.woken, status.halt = status.woken, 0, False
     return next_due(world)
 
 

@@ -56,6 +56,7 @@ STATUS = _record(
     framed="i8",  # ... in World.frames
     heard="i8",  # ... in World.heard
     woken="i8",  # ... in World.wakes
+    told="i8",  # ... and those that Python is to read now
     traced="i8",  # ... in World.trace
     valued="i8",  # ... in World.trace_values
     attached="i8",  # those of them that belong to a row

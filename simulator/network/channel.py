@@ -120,12 +120,10 @@ class Channel:
         both = Layout.two_way(layout.size, pairs_within(points, self._horizon(), "kind"))
         lengths = np.linalg.norm(points[both.source] - points[both.target], axis=1)
         gain, quality = self.strengths(lengths, self.fading(both.source, both.target))
-        source, target, quality, gain = (
-            column[gain > 0] for column in (both.source, both.target, quality, gain)
-        )
-        return replace(
-            layout, source=source, target=target, quality=quality, gain=gain, channel=self, range=None
-        )
+        heard = gain > 0
+        links = {"source": both.source, "target": both.target, "quality": quality, "gain": gain}
+        kept: dict[str, Any] = {name: np.asarray(column)[heard] for name, column in links.items()}
+        return replace(layout, **kept, channel=self, range=None)
 
 
 def pairs_within(points: Floats, distance: float, key: str) -> Indices:

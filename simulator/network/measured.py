@@ -79,14 +79,14 @@ class Positions(TableFile, Topology):
                     axis, "is for metres, but this column holds degrees. Use the keys latitude and longitude."
                 )
         points = np.column_stack([table.numbers(axis) for axis in axes])
-        for row, axis in np.argwhere(np.isnan(points)).tolist():
-            table.fail(axes[axis], row, "the coordinate is missing. Fill it in, or remove the row.")
+        for row, at in np.argwhere(np.isnan(points)).tolist():
+            table.fail(axes[at], row, "the coordinate is missing. Fill it in, or remove the row.")
         limits = [90, 360, FARTHEST][: len(axes)] if on_globe else FARTHEST
-        for row, axis in np.argwhere(np.abs(points) > limits).tolist():
+        for row, at in np.argwhere(np.abs(points) > limits).tolist():
             table.fail(
-                axes[axis],
+                axes[at],
                 row,
-                f"{points[row, axis]:g} cannot be a {axes[axis]}. Check the column and its unit.",
+                f"{points[row, at]:g} cannot be a {axes[at]}. Check the column and its unit.",
             )
         points = east_north_up(*points.T) if on_globe else points
         ids = table.ids("id", unique=True) if "id" in table.columns else None

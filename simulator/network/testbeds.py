@@ -41,20 +41,26 @@ class K7(Topology):
         if self.start > np.ptp(times):
             raise BadKey("start", f"the trace lasts only {np.ptp(times):,.0f} s. Start earlier.")
         rows = (pairs[:, 0] != pairs[:, 1]) & (channels == self.channel if self.channel is not None else True)
-        ends, link = np.unique(pairs[rows], axis=0, return_inverse=True)
-        times, channels, quality = times[rows] - times.min() - self.start, channels[rows], quality[rows]
-        first, best, steps = np.zeros(len(ends)), np.zeros(len(ends)), []
-        for sender in np.unique(ends[:, 0]):
-            links = np.flatnonzero(ends[:, 0] == sender)
-            own = (link >= links[0]) & (link <= links[-1])
-            moments, series = _series(times[own], channels[own], link[own] - links[0], quality[own])
-            now = max(moments.searchsorted(0.0, "right") - 1, 0)
+        if not rows.any():
+            raise BadKey("file", f"{self.file.name} has no link between two nodes")
+        keys, link = np.unique(pairs[rows] @ [len(ids), 1], return_inverse=True)
+        ends = np.column_stack(np.divmod(keys, len(ids)))
+        rows = np.flatnonzero(rows)[np.argsort(link, kind="stable")]
+        times, link = times - times.min() - self.start, np.sort(link)
+        first, best = np.zeros((2, len(ends)))
+        steps: list[tuple[float, Indices, Floats]] = []
+        for links in np.split(np.arange(len(ends)), np.flatnonzero(np.diff(ends[:, 0])) + 1):
+            span = slice(*link.searchsorted([links[0], links[-1] + 1]))
+            own = rows[span]
+            moments, series = _series(times[own], channels[own], link[span] - links[0], quality[own])
+            now = max(int(moments.searchsorted(0.0, "right")) - 1, 0)
             first[links], best[links] = series[now], series[now:].max(axis=0)
             steps += [
                 (time, links, row) for time, row in zip(moments[now + 1 :], series[now + 1 :], strict=True)
             ]
-        timeline = [(0.0, np.arange(len(ends)), first), *sorted(steps, key=lambda step: step[0])]
-        return Layout(len(ids), ends[:, 0], ends[:, 1], best, ids, timeline=timeline)
+        steps.sort(key=lambda step: step[0])
+        steps.insert(0, (0.0, np.arange(len(ends)), first))
+        return Layout(len(ids), ends[:, 0], ends[:, 1], best, ids, timeline=steps)
 
 
 def _series(times: Floats, channels: Floats, links: Indices, quality: Floats) -> tuple[Floats, Floats]:

@@ -1,6 +1,6 @@
 """IEEE 802.15.4 at 2.4 GHz: its scenario keys. `medium` and `mac` do the work."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Discriminator, Field, Tag
@@ -9,8 +9,9 @@ from simulator.engine.state import NONE, Array, World
 from simulator.network.channel import Channel, PathLoss
 from simulator.network.layout import Layout, Topology
 from simulator.network.network import Network
-from simulator.radios import mac, medium
+from simulator.radios import medium
 from simulator.radios.base import FRAME_PAYLOAD, Radio, RadioState
+from simulator.radios.mac import NODE_WORDS, proceed, take_message
 
 _MODES = {"none": medium.NO_COLLISIONS, "destructive": medium.DESTRUCTIVE, "sinr": medium.BY_SINR}
 PathChoice = Annotated[
@@ -22,8 +23,8 @@ PathChoice = Annotated[
 class Ieee802154(Radio):
     """Frames take airtime, contend for the channel, and collide. See [Radios](radios.md)."""
 
-    frame_limit = FRAME_PAYLOAD
-    shares_medium = True
+    frame_limit: ClassVar[int] = FRAME_PAYLOAD
+    shares_medium: ClassVar[bool] = True
 
     power: float = Field(0.0, ge=-25, le=0, description="Sent power, in dBm.")
     noise: float = Field(-95.4, ge=-130, le=-40, description="Noise floor, in dBm.")
@@ -66,7 +67,7 @@ class Ieee802154(Radio):
         air = power, busy, capture * (self.collisions == "sinr"), _MODES[self.collisions], self.loss
         access = self.csma, self.acks, self.retries, self.queue
         settings = np.r_[air, network.channel is not None, access, 0, 0, medium.error_table()]
-        nodes = np.zeros((network.size, mac.NODE_WORDS))
+        nodes = np.zeros((network.size, NODE_WORDS))
         nodes[:, medium.FOLLOWED], nodes[:, [medium.BUSY_UNTIL, medium.DEAF_UNTIL]] = NONE, -1.0
         return RadioState(settings, nodes, np.zeros((len(network.target), medium.FATE + 1)))
 
@@ -76,5 +77,10 @@ class Ieee802154(Radio):
     def totals(self, world: World) -> dict[str, Any]:
         return {"frames_on_air": int(world.radio[medium.FRAMES]), "acks": int(world.radio[medium.ACKS_SENT])}
 
-    transmit = staticmethod(mac.transmit)
-    occur = staticmethod(mac.occur)
+    @staticmethod
+    def transmit(world: World, index: int) -> None:
+        take_message(world, index)
+
+    @staticmethod
+    def occur(world: World, kind: int, index: int) -> bool:
+        return proceed(world, kind, index)

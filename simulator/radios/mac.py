@@ -50,7 +50,7 @@ REFUSED, ASSESSED, BEGINS, ENDS, ACK_BEGINS, ACK_ENDS, UNANSWERED = range(RADIO,
 LAST, WAITING, READY_AT, LEFT, BACKOFFS, TRIES, SETTLED, NODE_WORDS = range(MAC, MAC + 8)
 
 
-def transmit(world: World, index: int) -> None:
+def take_message(world: World, index: int) -> None:
     frame = world.frames[index]
     me = world.radio_nodes[frame.source]
     if frame.bytes <= FRAME_PAYLOAD:
@@ -89,7 +89,7 @@ def _back_off(world: World, index: int) -> None:
     schedule(world, wait, ASSESSED, index)
 
 
-def occur(world: World, kind: int, index: int) -> bool:
+def proceed(world: World, kind: int, index: int) -> bool:
     frame, now = world.frames[index], world.status[0].now
     node, me = frame.source, world.radio_nodes[frame.source]
     size, failure = min(me[LEFT], FULL_SIZE), NONE

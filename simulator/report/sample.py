@@ -22,7 +22,7 @@ def save_sample(path: Path, simulation: Simulation, history: list[Sample]) -> No
     bursts = list({burst.time: burst for burst in sampler.bursts}.values())
     times = np.array([burst.time for burst in bursts])
     known = [sample for sample in history if sample.shown is not None]
-    errors = np.vstack([np.full(len(sampler.nodes), np.nan), *(sample.shown for sample in known)])
+    errors = np.vstack([np.full(len(sampler.nodes), np.nan), *(np.asarray(sample.shown) for sample in known)])
     errors = errors[np.searchsorted([sample.time for sample in known], times, "right")]
     codes = np.clip(STEPS * (np.log10(np.maximum(errors, 10.0**LEAST)) - LEAST), 0, UNKNOWN - 1).round()
     codes = np.nan_to_num(codes, nan=UNKNOWN).astype(np.uint8)

@@ -1,6 +1,7 @@
 """A sensor's received messages, and the `receive` events that wait for them."""
 
 from collections import deque
+from types import MethodType
 from typing import Any, NamedTuple
 
 from simpy import Event, Process
@@ -10,6 +11,7 @@ from simulator.sensor.clock import Clock
 
 CROWDED = 8  # receives, from which those that were given up are weeded out
 RESUME = Process._resume
+_new = object.__new__
 
 
 class Message(NamedTuple):
@@ -29,7 +31,8 @@ class Mailbox:
         self.waiting: list[Event] = []  # oldest first
 
     def receive(self, timeout: float | None) -> Event:
-        event = Event(self.clock)
+        event = _new(Event)  # as `Event(clock)` does, without the call
+        event.env, event.callbacks = self.clock, []
         self.waiting.append(event)
         if self.messages or len(self.waiting) > CROWDED:
             self.clock.chores.append(self.match)
@@ -42,10 +45,14 @@ class Mailbox:
         waiting = self.waiting
         if is_next and len(waiting) == 1 and not self.messages:
             callbacks = waiting[0].callbacks
-            if len(callbacks) == 1 and getattr(callbacks[0], "__func__", None) is RESUME:
+            if (
+                len(callbacks) == 1
+                and type(resume := callbacks[0]) is MethodType
+                and resume.__func__ is RESUME
+            ):
                 event: Any = waiting.pop()
                 event._ok, event._value, event.callbacks = True, message, None
-                callbacks[0](event)
+                resume(event)
                 return
         self.messages.append(message)
         self.match()

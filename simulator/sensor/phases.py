@@ -208,16 +208,19 @@ class Phases:
             for node in range(members.start, members.stop):
                 self._control(run, state.JUDGE, node)
 
-    def _find_present_exact(self, run: Run, group: int) -> Iterator[Array]:
+    def _find_present_exact(self, run: Run, group: int, checked: bool) -> Iterator[Array]:
         """For each set of nodes that is connected now. An extreme cannot be forgotten, so one that came
-        from a node outside the set counts if it has reached the set.
+        from a node outside the set counts if it has reached the set, and if `checked` is a true input.
         """
-        for nodes in self._live.groups:
-            if self._group[nodes[0]] == group and len(nodes := nodes[run.entered[nodes]]):
+        members = self._network.members(group)
+        heard = run.values[members]
+        if checked and run.call.operation != "average":
+            heard = np.where(np.isin(heard, run.inputs[members]), heard, -math.inf)
+        for nodes in self._live.groups_within[group]:
+            if len(nodes := nodes[run.entered[nodes]]):
                 inputs = run.inputs[nodes]
                 if run.call.operation != "average":
-                    others = run.inputs[self._live.labels != self._live.labels[nodes[0]]]
-                    inputs = np.r_[inputs, np.where(np.isin(others, run.values[nodes]), others, -math.inf)]
+                    inputs = np.r_[inputs, heard[nodes - members.start]]
                 run.outcome.set_exact(nodes, inputs, run.weights[nodes], len(nodes))
                 yield nodes
 
@@ -257,7 +260,7 @@ class Phases:
         if run.unfinished[group] == 0:
             del run.unfinished[group]
             if self._live.changing:
-                for nodes in self._find_present_exact(run, group):
+                for nodes in self._find_present_exact(run, group, True):
                     run.outcome.end(nodes, run.values[nodes])
             elif run.entrants[group] == self._sizes[group]:
                 run.outcome.end(group, run.values[self._network.members(group)])
@@ -281,7 +284,7 @@ class Phases:
         for part in run.parts if len(run.parts) > 1 else ():
             run.values[:, part.columns] = part.values
         for group in run.unfinished if self._live.changing else ():
-            list(self._find_present_exact(run, group))
+            list(self._find_present_exact(run, group, False))
         outcome = run.outcome
         rows = outcome.row_of if len(outcome.exact) > 1 else 0
         values = run.values if run.call.operation == "average" else unknown_as_nan(run.values)

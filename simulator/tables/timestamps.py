@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import datetime
+from functools import lru_cache
 
 from dateutil import parser
 
@@ -21,6 +22,7 @@ def day_comes_first(texts: Iterable[str]) -> bool | None:
     return day_first
 
 
+@lru_cache(maxsize=1024)  # many rows share a time
 def parse(text: str, day_first: bool | None) -> datetime:
     try:
         return datetime.fromisoformat(text)

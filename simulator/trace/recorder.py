@@ -11,7 +11,7 @@ from simulator.engine.state import NONE, Array
 from simulator.trace.keys import EVENTS, TraceKeys
 from simulator.trace.sampler import Sampler
 
-ROWS = 1 << 18
+ROWS = 1 << 19
 _NUMBERS = {name: number for number, name in enumerate(EVENTS)}
 
 

@@ -87,7 +87,9 @@ def _replay(saved: Saved, options: list[str], full: bool, file: Path, expected: 
     from simulator.sweep.worker import as_row
 
     run = int(options[0].removeprefix("--run=")) if options else None
-    overrides = {"sweep": {}} | ({"trace": {"payloads": True, "estimates": True}} if full else {})
+    overrides: dict[str, Any] = {"sweep": {}} | (
+        {"trace": {"payloads": True, "estimates": True}} if full else {}
+    )
     assignments = [option.removeprefix("--set=") for option in options[1:]]
     document = open_scenario(saved.path / "scenario.yaml", overrides, assignments, None, run)
     results = perform(validate(document), file, None, None)

@@ -37,13 +37,17 @@ def trace_writer(path: Path, network: Network, scenario: Scenario) -> Iterator[W
     words = {"event": texts(EVENTS), "cause": texts(CAUSES), "source": texts(ids)}
     words["target"], followed = words["source"], np.r_[np.isin(ids, keys.nodes) if keys.nodes else [], False]
 
+    room: dict[str, Array] = {}
+
     def column(name: str, values: Array) -> Any:
         array = numbers(values, None if values.dtype.kind == "f" else values != NONE)
         return _coded(array, words[name], values) if name in words else array
 
     def table(rows: Array, values: Array, notes: list[Note]) -> Any:
         rows, text = _merged(rows, notes)
-        columns = {name: column(name, cells) for name, cells in _transposed(rows).items()} | {"text": text}
+        columns = {name: column(name, cells) for name, cells in _transposed(rows, room).items()} | {
+            "text": text
+        }
         if keys.payloads or keys.estimates:
             offsets, empty = np.r_[0, np.cumsum(rows["values"])].astype(np.int32), rows["values"] == 0
             columns["values"] = pa.ListArray.from_arrays(
@@ -67,9 +71,11 @@ def trace_writer(path: Path, network: Network, scenario: Scenario) -> Iterator[W
         yield write
 
 
-def _transposed(rows: Array) -> dict[str, Array]:
+def _transposed(rows: Array, room: dict[str, Array]) -> dict[str, Array]:
     """A block at a time, which then stays in the processor's cache for all its columns."""
-    pairs = [(np.empty(len(rows), rows.dtype[name]), rows[name]) for name in _COLUMNS]
+    if not room or len(room["time"]) < len(rows):  # kept between calls, since fresh memory is slow to touch
+        room |= {name: np.empty(2 * len(rows), rows.dtype[name]) for name in _COLUMNS}
+    pairs = [(room[name][: len(rows)], rows[name]) for name in _COLUMNS]
     for start in range(0, len(rows), BLOCK):
         for column, field in pairs:
             column[start : start + BLOCK] = field[start : start + BLOCK]
