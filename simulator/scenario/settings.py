@@ -11,7 +11,6 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
-    Field,
     ValidationInfo,
     WithJsonSchema,
     WrapValidator,
@@ -104,6 +103,13 @@ def in_seconds(value: Any) -> Any:
     return float(match[1]) * _SECONDS_PER_UNIT.get(match[2], 1.0) / _UNITS_PER_SECOND.get(match[2], 1.0)
 
 
+def _bounded(seconds: float) -> float:
+    """Not as `Field(ge=0)`, which would replace the bound that a key sets for itself."""
+    if not 0 <= seconds <= 1e12:
+        raise ValueError(f"must be a duration from 0 to 1e12 s (found {seconds:g})")
+    return seconds
+
+
 def duration_or(*words: str) -> Any:
     """Annotations for a key that holds one of `words` or a duration above zero."""
 
@@ -157,7 +163,7 @@ _DURATION_SCHEMA = {"title": "duration", "type": ["number", "string"], "minimum"
 _COLUMN_SCHEMA = {"title": "column", "type": ["integer", "string"], "minimum": 1}
 
 Duration = Annotated[
-    float, Field(ge=0, le=1e12), BeforeValidator(in_seconds), WithJsonSchema(_DURATION_SCHEMA)
+    float, BeforeValidator(in_seconds), AfterValidator(_bounded), WithJsonSchema(_DURATION_SCHEMA)
 ]
 InputFile = Annotated[Path, AfterValidator(_input_file), WithJsonSchema({"title": "file", "type": "string"})]
 Column = Annotated[int | str, WrapValidator(_column), WithJsonSchema(_COLUMN_SCHEMA)]

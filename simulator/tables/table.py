@@ -183,7 +183,7 @@ def _check_rows(table: Table, separator: str) -> None:
     for key, column in table.columns.items():
         if column >= full:
             raise BadKey(key, f"{table.path.name} has {full} columns, so there is no column {column + 1}")
-    last_used = max(table.columns.values())
+    last_used = max(table.columns.values(), default=0)
     for index, row in enumerate(table.rows):
         if len(row) > full and width(row) > full:
             hint = "Look for decimal commas, or quote text that holds the separator."

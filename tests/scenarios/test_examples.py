@@ -1,4 +1,5 @@
 import re
+import shlex
 import shutil
 
 import numpy as np
@@ -22,10 +23,12 @@ def test_every_example_gives_its_status(name):
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name.startswith("study")])
-def test_every_study_is_valid_and_its_first_run_converges(name):
+def test_every_study_runs_when_cut_down(name, tmp_path):
     plan = Plan(Document.open(SCENARIOS / f"{name}.yaml"))
     assert len(plan.points) > 1
-    assert simulator.run(SCENARIOS / f"{name}.yaml", plan.points[0].values, run=0).status == "converged"
+    pins = shlex.split(plan.command(plan.points[0], 0))[3:]
+    done = simulate(SCENARIOS / f"{name}.yaml", *pins, "--set=runs=1", "--no-plots", cwd=tmp_path)
+    assert done.stdout.split()[:2] == ["status", "converged:"]
 
 
 def test_examples_can_be_listed_printed_and_copied(tmp_path):

@@ -182,6 +182,7 @@ def test_any_changes_keep_the_books_and_the_groups_true(changes, protocol, radio
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
+        ({"mobility": {"until": 5, "step": 0}}, "mobility.step: must be greater"),
         ({"changes": [{"at": 1}]}, "exactly one of crash"),
         ({"changes": [{"crash": 1}]}, "changes.0.at: say when"),
         ({"changes": [{"at": 1, "crash": 0.1}]}, "a share such as 10%"),

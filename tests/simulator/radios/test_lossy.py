@@ -1,8 +1,10 @@
+import re
+
 import numpy as np
 import pytest
 from pyarrow import parquet
 from scipy import stats
-from support import read_trace, sized
+from support import ROOT, read_trace, sized
 
 import simulator
 
@@ -150,33 +152,8 @@ def test_bursts_start_from_the_stationary_law(play):
     assert stats.binomtest(results.summary["drops"]["burst"], 9900, 0.2).pvalue > 1e-3
 
 
-OWN_RADIO = """
-class Mine(Radio):
-    def prepare(self, network, rng):
-        return RadioState(np.zeros(1))
-
-    def delivery(self):
-        return 0.5
-
-    def latency(self):
-        return 0.01
-
-    @staticmethod
-    def transmit(world, index):
-        count_sent(world, world.frames[index])
-        schedule(world, 0.01, RADIO, index)
-
-    @staticmethod
-    def occur(world, kind, index):
-        frame = world.frames[index]
-        for link in range(frame.first, frame.last):
-            world.radio[0] += 1
-            if world.radio[0] % 3:
-                hear(world, link)
-            else:
-                count_dropped(world, frame, link, LOSS)
-        return True
-"""
+PAGE = (ROOT / "docs/radios.md").read_text("utf-8")
+OWN_RADIO = "\n" + re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)[0].replace("EveryThird", "Mine")
 
 
 def test_a_radio_of_ones_own(plugin):

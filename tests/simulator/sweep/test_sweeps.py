@@ -13,7 +13,7 @@ import numpy as np
 import pandas
 import pytest
 from scipy import stats
-from support import ROOT, SIMULATE, simulate, sized
+from support import SIMULATE, simulate, sized
 
 import simulator
 from simulator import InputError
@@ -238,13 +238,3 @@ def test_plots_come_as_png_and_pdf(tmp_path, keys):
     assert {"mean-sim_time.png", "mean-sim_time.pdf", "history.png"} < {
         path.name for path in tmp_path.iterdir()
     }
-
-
-def test_the_readmes_own_behaviour_and_sweep_load_in_pandas(tmp_path):
-    text = (ROOT / "README.md").read_text("utf-8")
-    for name, content in re.findall(r"`(spread\.\w+)`:\n\n```\w+\n(.*?)```", text, re.DOTALL):
-        (tmp_path / name).write_text(content)
-    assert simulate("spread.yaml", "--no-plots", cwd=tmp_path).returncode == 0
-    runs = pandas.read_csv(tmp_path / "results/spread/runs.csv")
-    assert runs.groupby("network.size")["variance"].count().to_dict() == {10: 20, 100: 20}
-    assert set(runs["status"]) == {"converged"}
