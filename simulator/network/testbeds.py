@@ -11,6 +11,7 @@ from simulator.network.layout import Indices, Layout, Topology
 from simulator.network.measured import check_quality, from_rows, number_nodes
 from simulator.protocol import Floats
 from simulator.scenario.settings import Duration, InputFile
+from simulator.tables.cells import NUMBER
 from simulator.tables.table import Table, TableFile, Wanted, read_table
 
 BURST = 60.0  # seconds within which a sender's rows on one channel belong to one measurement
@@ -29,6 +30,10 @@ class K7(Topology):
     def lay_out(self, rng: np.random.Generator) -> Layout:
         names = {"time": "datetime", "source": "src", "target": "dst", "channel": "channel", "quality": "pdr"}
         table = _read(self.file, names)
+        if NUMBER.fullmatch(
+            first_time := table.ids("time")[0]
+        ):  # it could be seconds, or a spreadsheet's days
+            table.fail("file", 0, f"{first_time} is not a date. Write it as 2024-01-31 13:45:00.")
         ids, pairs = number_nodes(table)
         times, channels, quality = table.times("time"), table.numbers("channel"), table.numbers("quality")
         for row in np.flatnonzero(np.isnan(times + channels + quality)).tolist():

@@ -25,6 +25,8 @@ _SECONDS_PER_UNIT = {"min": 60.0, "h": 3600.0}
 _DURATION = r"^\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(us|µs|ms|s|min|h)?\s*$"
 MAX_NODES = 10_000_000
 MAX_ENTRIES = 1_000_000
+MAX_FILE_BYTES = 256 << 20
+TOO_LARGE = f"is larger than the limit of {MAX_FILE_BYTES >> 20} MiB. Use a part of it."
 
 
 @dataclass
@@ -147,6 +149,8 @@ def expecting(words: str) -> WrapValidator:
 def _input_file(name: Path, info: ValidationInfo) -> Path:
     sources = info.context or Sources(Path.cwd())
     path = sources.find(name)
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise ValueError(f"{path} {TOO_LARGE}")
     sources.data.add(path)
     return path
 

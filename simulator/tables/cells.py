@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 from simulator import memory
 from simulator.errors import BadKey
+from simulator.scenario.settings import MAX_FILE_BYTES, TOO_LARGE
 
 SEPARATORS = "\t;,| "  # in order of preference: titles and ids hold spaces, and numbers may hold commas
 SAMPLE, VOTERS = 200, 15  # rows that decide the header, and the separator
-MAX_BYTES, MEMORY_PER_BYTE = 256 << 20, 20
+MEMORY_PER_BYTE = 20
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _COMMENT = re.compile(r"\s*([#%](\s|#|$)|```)")
@@ -39,11 +40,9 @@ def _opener(path: Path) -> Any:
 
 def check_size(path: Path) -> None:
     with _opener(path)(path, "rb") as file:
-        file.seek(MAX_BYTES)  # in a gzipped file, this unpacks no further
+        file.seek(MAX_FILE_BYTES)  # in a gzipped file, this unpacks no further
         if file.read(1):
-            raise BadKey(
-                "file", f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB. Use a part of it."
-            )
+            raise BadKey("file", f"unpacked, {path} {TOO_LARGE}")
         memory.require(file.seek(0, os.SEEK_END) * MEMORY_PER_BYTE, "file", f"Use a part of {path.name}")
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
+from typing import Any
 
 from dateutil import parser
 
@@ -29,4 +30,12 @@ def parse(text: str, day_first: bool | None) -> datetime:
     except ValueError:
         if not _DATE_OR_TIME.search(text) or (day_first is None and _YEAR_LAST.match(text)):
             raise
-    return parser.parse(text, default=_SOME_DAY, dayfirst=bool(day_first and _YEAR_LAST.match(text)))
+    return parser.parse(
+        text, default=_SOME_DAY, tzinfos=_zone, dayfirst=bool(day_first and _YEAR_LAST.match(text))
+    )
+
+
+def _zone(name: str | None, offset: int | None) -> Any:
+    if name and offset is None:
+        raise ValueError(f"{name} could be several time zones")
+    return offset

@@ -127,3 +127,26 @@ def test_ids_stay_text_in_tables_and_plots(tmp_path):
 def test_plots_are_drawn_for_odd_networks(tmp_path, network):
     simulator.run({"network": network, "nodes": "max"}, out=tmp_path)
     assert {path.name for path in tmp_path.glob("*.png")} == {"network.png", "error.png"}
+
+
+@pytest.mark.parametrize("protocol", ["echo-tree", "flow-updating"])
+def test_a_real_radio_and_changes_give_the_same_interpreted(tmp_path, protocol):
+    """Interpreted, numpy also checks every index."""
+    scenario = {
+        "network": sized("geometric", 6, degree=4),
+        "radio": {"kind": "ieee802154", "loss": 0.1},
+        "consensus": {"average": protocol, "period": 0.02},
+        "nodes": {"kind": "average", "dimension": 2},
+        "beacons": {"interval": 0.05, "patience": 0.3},
+        "clocks": {"drift": 1000},
+        "changes": [{"at": 0.3, "crash": 1, "lasting": 0.5}],
+        "trace": {"payloads": True, "estimates": True},
+        "time_limit": 2,
+    }
+    (tmp_path / "s.yaml").write_text(json.dumps(scenario))
+    for flag in "01":
+        assert (
+            simulate("s.yaml", "--no-plots", "--out", flag, cwd=tmp_path, NUMBA_DISABLE_JIT=flag).returncode
+            == 0
+        )
+    assert repeatable_files(tmp_path / "0") == repeatable_files(tmp_path / "1")
