@@ -25,7 +25,7 @@ def handle_node(world: World, phase: Phase, request: int, node: int, subject: in
         if protocol.foreign:
             out[:] = 0.0  # rows left unwritten must not leak another node's old frame
         to = protocol.tick(view, out) if protocol.has_tick and request == TICK else protocol.timer(view, out)
-        if protocol.foreign and not SILENT <= to < degree:
+        if protocol.foreign and degree and not SILENT <= to < degree:
             raise IndexError(
                 "return BROADCAST, ANY_NEIGHBOUR, SILENT or a neighbour's index below node.degree"
             )

@@ -111,7 +111,7 @@ def act(world: World, phase: Phase, request: int, node: int) -> None:
             return
         header = header_rows(world, phase, node)
     degree = world.nodes[node].degree
-    if degree == 0 and request == TICK:
+    if degree == 0 and request == TICK and not world.status[0].changing:  # else it has losses to work in
         return
     rows = rows_for(world, phase, header, degree)
     offset = take_rows(world, phase, rows)

@@ -51,8 +51,12 @@ def _lines(table: Table, keys: list[str]) -> Iterator[tuple[str, Floats]]:
     """The rows of each combination of these keys' values."""
     size = len(next(iter(table.values())))
     labels = np.array([", ".join(f"{key} = {table[key][row]}" for key in keys) for row in range(size)])
-    for label in list(dict.fromkeys(labels.tolist()))[:MOST_LINES]:
-        yield _text(label), np.flatnonzero(labels == label)
+    distinct = list(dict.fromkeys(labels.tolist()))
+    for number, label in enumerate(distinct[:MOST_LINES], 1):
+        more = f"\n(and {len(distinct) - number} lines that are not drawn)" * (
+            len(distinct) > number == MOST_LINES
+        )
+        yield _text(label + more), np.flatnonzero(labels == label)
 
 
 def _is_wide(values: Floats) -> bool:

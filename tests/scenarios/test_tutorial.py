@@ -10,7 +10,14 @@ def test_the_tutorials_commands_do_what_it_says(tmp_path):
         (tmp_path / name).write_text(content)
     commands = re.findall(r"^simulate (.*)", text, re.MULTILINE)
     printed = [" ".join(simulate(*shlex.split(command), cwd=tmp_path).stdout.split()) for command in commands]
-    expected = ["average.yaml", "status converged", "status inexact", "is valid", "estimate 19 "]
+    expected = [
+        "average.yaml",
+        "status converged",
+        "status inexact",
+        "is valid",
+        "estimate 19 ",
+        "shelf desk",
+    ]
     for words, output in zip(expected, printed, strict=True):
         assert words in output
     assert (tmp_path / "results/average-2/error.png").exists()

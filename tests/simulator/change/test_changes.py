@@ -60,6 +60,13 @@ def test_a_network_cut_in_two_is_scored_by_halves():
     assert error < 1e-6
 
 
+@pytest.mark.parametrize("protocol", ["flow-updating", "ratio", "admm"])
+def test_a_node_that_loses_its_last_neighbour_returns_to_its_own_reading(protocol):
+    keys = {"network": sized("line", 8), "changes": [{"at": 30, "crash": [1]}], "consensus.average": protocol}
+    results, error = run_and_compare(keys)
+    assert (results.status, results.summary["groups"], error < 1e-6) == ("split", [6, 1], True)
+
+
 def test_a_crash_that_comes_too_late_shows_in_the_status():
     ended = simulator.run(BASE, {"changes": [{"at": 1e6, "crash": 1}]}).summary["sim_time"]
     assert simulator.run(BASE, {"changes": [{"at": ended - 0.01, "crash": 10}]}).status == "inexact"
