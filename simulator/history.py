@@ -14,7 +14,7 @@ from simulator.sensor.phases import Run
 if TYPE_CHECKING:
     from simulator.simulation import Simulation
 
-GROWTH = 1 / 40  # a run's length is unknown, so the gaps grow with the time: 92 samples a decade
+GROWTH = 1 / 25  # a run's length is unknown, so the gaps grow with the time: 59 samples a decade
 LARGE = 10_000  # nodes, from which a sample is dear enough to take at most once in two periods
 MARKED_PHASES = 100  # so many get a sample of their own when they end
 
@@ -66,7 +66,7 @@ class History:
             phase, errors, shown = (
                 run.number,
                 rms_and_max(each),
-                worst_by_node(each[sampler.nodes]) if sampler else None,
+                worst_by_node(each, sampler.nodes) if sampler else None,
             )
         if self.samples and self.samples[-1].time == time and not abs(self.samples[-1].phase - phase) > 0:
             self.samples.pop()
@@ -83,5 +83,6 @@ class History:
             raise blame(error, "while observing", type(self._behaviour).observe.__code__) from error
 
 
-def worst_by_node(errors: Floats) -> Floats:
-    return np.minimum(errors.reshape(len(errors), -1).max(axis=1), 1e30).astype(np.float32)
+def worst_by_node(errors: Floats, nodes: Floats) -> Floats:
+    rows = errors.reshape(len(errors), -1)
+    return rows.max(axis=1)[nodes] if len(nodes) == len(rows) else rows[nodes].max(axis=1)

@@ -181,6 +181,6 @@ def _with_reported_errors(simulation: "Simulation", group: Group, score: Score) 
                 target = np.asarray(score.truth_at(sample.time) if score.truth_at else score.exact, float)
                 errors = relative_errors(estimates, target, error_scale(target, score.floor))
                 rms, largest = rms_and_max(errors)
-                shown = np.where(places >= 0, worst_by_node(errors[places]), math.nan) if sampler else None
+                shown = np.where(places >= 0, worst_by_node(errors, places), math.nan) if sampler else None
                 sample = sample._replace(error_rms=rms, error_max=largest, shown=shown)
         yield sample

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simulator.engine.state import LINK_DOWN, NONE, TRACE
+from simulator.engine.state import DROP, LINK_DOWN, NONE, RECEIVE, TRACE
 from simulator.history import Sample
 from simulator.simulation import Simulation
 from simulator.trace.keys import CAUSES
@@ -28,7 +28,8 @@ def save_sample(path: Path, simulation: Simulation, history: list[Sample]) -> No
     codes = np.nan_to_num(codes, nan=UNKNOWN).astype(np.uint8)
     if live.changing:
         codes[~np.array([burst.up for burst in bursts])] = DOWN
-    rows = np.concatenate([np.zeros(0, TRACE), *(rows for burst in bursts for rows in burst.rows)])
+    rows = np.frombuffer(b"".join(rows for burst in bursts for rows in burst.rows), TRACE)
+    rows = rows[np.isin(rows["event"], (RECEIVE, DROP)) & (sampler.place[rows["target"]] >= 0)]
     moving = simulation.scenario.mobility is not None
     drawn = network.mutual & (sampler.place >= 0)[network.source] & (sampler.place >= 0)[network.target]
     ends = np.column_stack([network.source[drawn], network.target[drawn]]).astype(np.int64)

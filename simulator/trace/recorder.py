@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simulator.engine.kernel import Kernel
-from simulator.engine.state import NONE, Array
+from simulator.engine.state import ESTIMATE, NONE, Array
 from simulator.trace.keys import EVENTS, TraceKeys
 from simulator.trace.sampler import Sampler
 
@@ -33,7 +33,7 @@ class Recorder:
         self._notes: list[Note] = []
         self.tracing = write is not None
         self.payloads = kernel.status.payloads = self.tracing and keys.payloads
-        kernel.status.estimates = self.tracing and keys.estimates
+        self._estimates = kernel.status.estimates = self.tracing and keys.estimates
         kernel.take_trace = self._take
         kernel.trace(ROWS * self.tracing)
 
@@ -55,7 +55,9 @@ class Recorder:
 
     def _take(self, rows: Array, values: Array) -> None:
         if self.sampler:
-            self.sampler.take(rows)
+            self.sampler.take(
+                rows[rows["event"] != ESTIMATE] if self._estimates and self.sampler.wanted else rows
+            )
             if not self.tracing:
                 self._kernel.trace(self.sampler.wanted)
         if self._write and (len(rows) or self._notes):

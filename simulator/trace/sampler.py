@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse.csgraph import breadth_first_order
 
 from simulator.change.live import Live
-from simulator.engine.state import DROP, RECEIVE, Array
+from simulator.engine.state import Array
 from simulator.network.network import adjacency
 
 MOST_NODES = 10_000
@@ -24,7 +24,7 @@ class Burst:
     up: Array | None
     positions: Array | None
     end: float = math.inf
-    rows: list[Array] = field(default_factory=list)
+    rows: list[bytes] = field(default_factory=list)
 
 
 class Sampler:
@@ -65,10 +65,9 @@ class Sampler:
         times = np.ascontiguousarray(rows["time"] if self._open else [])
         for burst in self._open:
             window = rows[slice(*times.searchsorted([burst.time, burst.end], "right"))]
-            window = window[np.flatnonzero(window["event"] <= DROP)[: burst.wanted]]
+            window = window[: burst.wanted]
             burst.wanted -= len(window)
-            window = window[window["event"] >= RECEIVE]
-            burst.rows.append(
-                window[(self.place[window["source"]] >= 0) & (self.place[window["target"]] >= 0)]
-            )
+            if len(self.nodes) < len(self.place):
+                window = window[self.place[window["source"]] >= 0]
+            burst.rows.append(window.tobytes())
         self._open = [burst for burst in self._open[-1:] if burst.wanted]
