@@ -64,7 +64,7 @@ def theirs(program: Path, points: Any, reach: float, seconds: float, work: Path)
 
 
 def agreement(program: Path, work: Path) -> None:
-    print("\n| Load | Channel in use | Delivered, ns-3 | motesim | Latency in ms, ns-3 | motesim |")
+    print("\n| Load | Offered | Delivered, ns-3 | motesim | Latency in ms, ns-3 | motesim |")
     print(f"|{' --- |' * 6}")
     for name, (size, reach, seconds) in LOADS.items():
         points = np.random.default_rng(1).random((size, 2))

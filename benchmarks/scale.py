@@ -127,5 +127,5 @@ def other_commands(work: Path) -> None:
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
     with TemporaryDirectory() as folder:
-        for part in (everything, other_commands, million):
+        for part in (million, everything, other_commands):  # a child's peak starts at its parent's size
             part(Path(folder))

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
+from simulator.engine.columns import Columns
 from simulator.engine.state import NONE, TRACE, Array
 from simulator.network.network import Network
 from simulator.output.arrow import numbers, texts
@@ -19,8 +20,6 @@ from simulator.trace.keys import CAUSES, EVENTS, TraceKeys
 from simulator.trace.query import WITH_STATISTICS
 from simulator.trace.recorder import Note, Write
 
-_COLUMNS = ("time", "event", "message", "source", "target", "cause", "bytes", "phase", "latency", "slice")
-BLOCK = 4096  # rows
 OPTIONS: dict[str, Any] = {
     "use_dictionary": ["event", "source", "target", "cause", "bytes", "phase", "slice"],
     "column_encoding": {"message": "DELTA_BINARY_PACKED"},
@@ -37,7 +36,7 @@ def trace_writer(path: Path, network: Network, scenario: Scenario) -> Iterator[W
     words = {"event": texts(EVENTS), "cause": texts(CAUSES), "source": texts(ids)}
     words["target"], followed = words["source"], np.r_[np.isin(ids, keys.nodes) if keys.nodes else [], False]
 
-    room: dict[str, Array] = {}
+    split = Columns()
 
     def column(name: str, values: Array) -> Any:
         array = numbers(values, None if values.dtype.kind == "f" else values != NONE)
@@ -45,9 +44,7 @@ def trace_writer(path: Path, network: Network, scenario: Scenario) -> Iterator[W
 
     def table(rows: Array, values: Array, notes: list[Note]) -> Any:
         rows, text = _merged(rows, notes)
-        columns = {name: column(name, cells) for name, cells in _transposed(rows, room).items()} | {
-            "text": text
-        }
+        columns = {name: column(name, cells) for name, cells in split.of(rows).items()} | {"text": text}
         if keys.payloads or keys.estimates:
             offsets, empty = np.r_[0, np.cumsum(rows["values"])].astype(np.int32), rows["values"] == 0
             columns["values"] = pa.ListArray.from_arrays(
@@ -69,17 +66,6 @@ def trace_writer(path: Path, network: Network, scenario: Scenario) -> Iterator[W
                 file.write_table(kept)
 
         yield write
-
-
-def _transposed(rows: Array, room: dict[str, Array]) -> dict[str, Array]:
-    """A block at a time, which then stays in the processor's cache for all its columns."""
-    if not room or len(room["time"]) < len(rows):  # kept between calls, since fresh memory is slow to touch
-        room |= {name: np.empty(2 * len(rows), rows.dtype[name]) for name in _COLUMNS}
-    pairs = [(room[name][: len(rows)], rows[name]) for name in _COLUMNS]
-    for start in range(0, len(rows), BLOCK):
-        for column, field in pairs:
-            column[start : start + BLOCK] = field[start : start + BLOCK]
-    return {name: column for name, (column, _) in zip(_COLUMNS, pairs, strict=True)}
 
 
 def _coded(codes: Any, words: Any, values: Array) -> Any:
