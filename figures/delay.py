@@ -68,7 +68,7 @@ def settling() -> Entry:
         "The expected rounds are for common rounds, and also ask that the coefficients be within 1%."
     )
     entry = Entry("delay-settling", "Settling on the centralized fit (Figures 2.22, 2.23)", caption)
-    results, (left, right) = study("study-delay"), entry.panels(2)
+    results, (left, right) = study("study-delay", ("converged", "inexact")), entry.panels(2)
     one = simulator.run(ROOT / "scenarios" / "delay.yaml")
     for index, (name, target) in enumerate(zip(one.nodes["id"], one.nodes["centralized"], strict=True)):
         shifts = one.reports["estimate"][one.reports["id"] == name]
@@ -90,6 +90,9 @@ def settling() -> Entry:
     early = {
         name: int(count) for name, count in zip(ROUNDS, np.isnan(rounds).sum(axis=1), strict=True) if count
     }
+    inexact = (by_point(results, "status") == "inexact").sum(axis=1)
+    for name, count in zip(ROUNDS, inexact, strict=True):
+        entry.caption += f" With {name}, {count} of {rounds.shape[1]} runs ended `inexact`." * int(count > 0)
     for name, count in early.items():
         entry.caption += f" With {name}, {count} runs stop by themselves first, and count as never settling."
     entry.expect("median delay error", 0.0014, np.median(results.runs["delay_error_rms"]), 0.3)

@@ -14,11 +14,11 @@ from simulator import Floats, SweepResults
 ROOT = Path(__file__).parents[1]
 
 
-def study(name: str) -> SweepResults:
+def study(name: str, allowed: tuple[str, ...] = ("converged",)) -> SweepResults:
     print(f"Running {name}", flush=True)
     scenario, out = ROOT / "scenarios" / f"{name}.yaml", ROOT / "results" / name
     results = simulator.run(scenario, out=out, plots=False, overwrite=True, jobs=os.cpu_count())
-    if results.failed or set(results.runs["status"]) != {"converged"}:
+    if results.failed or not set(results.runs["status"]).issubset(allowed):
         raise SystemExit(f"some runs of {name} did not converge; see {out}/runs.csv")
     return results
 
