@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from simulator.engine.columns import Columns
 from simulator.engine.state import NONE, TRACE, Array
 from simulator.network.network import Network
 from simulator.output.arrow import numbers, texts
@@ -20,6 +20,9 @@ from simulator.trace.keys import CAUSES, EVENTS, TraceKeys
 from simulator.trace.query import WITH_STATISTICS
 from simulator.trace.recorder import Note, Write
 
+_COLUMNS = ("time", "event", "message", "source", "target", "cause", "bytes", "phase", "latency", "slice")
+_ALWAYS_FILLED = ("time", "event", "source")
+BLOCK = 4096  # rows
 OPTIONS: dict[str, Any] = {
     "use_dictionary": ["event", "source", "target", "cause", "bytes", "phase", "slice"],
     "column_encoding": {"message": "DELTA_BINARY_PACKED"},
@@ -36,15 +39,20 @@ def trace_writer(path: Path, network: Network, scenario: Scenario) -> Iterator[W
     words = {"event": texts(EVENTS), "cause": texts(CAUSES), "source": texts(ids)}
     words["target"], followed = words["source"], np.r_[np.isin(ids, keys.nodes) if keys.nodes else [], False]
 
-    split = Columns()
+    room: dict[str, Array] = {}
 
     def column(name: str, values: Array) -> Any:
-        array = numbers(values, None if values.dtype.kind == "f" else values != NONE)
+        if name in _ALWAYS_FILLED:
+            array = numbers(values, np.ones(0, bool))  # no cell to test
+        else:
+            array = numbers(values, None if values.dtype.kind == "f" else values != NONE)
         return _coded(array, words[name], values) if name in words else array
 
     def table(rows: Array, values: Array, notes: list[Note]) -> Any:
         rows, text = _merged(rows, notes)
-        columns = {name: column(name, cells) for name, cells in split.of(rows).items()} | {"text": text}
+        columns = {name: column(name, cells) for name, cells in _transposed(rows, room).items()} | {
+            "text": text
+        }
         if keys.payloads or keys.estimates:
             offsets, empty = np.r_[0, np.cumsum(rows["values"])].astype(np.int32), rows["values"] == 0
             columns["values"] = pa.ListArray.from_arrays(
@@ -68,6 +76,17 @@ def trace_writer(path: Path, network: Network, scenario: Scenario) -> Iterator[W
         yield write
 
 
+def _transposed(rows: Array, room: dict[str, Array]) -> dict[str, Array]:
+    """A block at a time, which then stays in the processor's cache for all its columns."""
+    if not room or len(room["time"]) < len(rows):  # kept between calls, since fresh memory is slow to touch
+        room |= {name: np.empty(2 * len(rows), rows.dtype[name]) for name in _COLUMNS}
+    pairs = [(room[name][: len(rows)], rows[name]) for name in _COLUMNS]
+    for start in range(0, len(rows), BLOCK):
+        for column, field in pairs:
+            column[start : start + BLOCK] = field[start : start + BLOCK]
+    return {name: column for name, (column, _) in zip(_COLUMNS, pairs, strict=True)}
+
+
 def _coded(codes: Any, words: Any, values: Array) -> Any:
     """Each row group stores the whole dictionary, so that of a large network is cut to what occurs."""
     if len(words) > len(values) // 8:
@@ -76,10 +95,15 @@ def _coded(codes: Any, words: Any, values: Array) -> Any:
     return pa.DictionaryArray.from_arrays(codes, words, safe=False)
 
 
+@lru_cache(maxsize=1)  # full buffers are nearly always equally long
+def _no_text(count: int) -> Any:
+    return pa.nulls(count, pa.large_string())
+
+
 def _merged(rows: Array, notes: list[Note]) -> tuple[Array, Any]:
     """The rows with the notes in their places, and the column of text."""
     if not notes:
-        return rows, pa.nulls(len(rows), pa.large_string())
+        return rows, _no_text(len(rows))
     place, time, event, node, phase = (np.array(field) for field in list(zip(*notes, strict=True))[:-1])
     own = event != NONE
     added = np.zeros(len(notes), TRACE)
