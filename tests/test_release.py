@@ -49,7 +49,9 @@ def test_the_stability_page_lists_the_public_names():
 
 def test_every_link_in_the_docs_leads_somewhere():
     for page in (ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")):
-        for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        for file, anchor in re.findall(
+            r"\]\(([^)#]*)#?([^)]*)\)", re.sub("`[^`\n]*`", "", page.read_text("utf-8"))
+        ):
             target = page.parent / file if file else page
             assert target.exists(), (page.name, file)
             if anchor:

@@ -72,7 +72,7 @@ def test_diffusion_beats_going_alone_and_follows_the_drift():
     # Steady-state LMS with unit regressors: mu sigma^2 M / (2 - mu (M + 2)).
     assert alone.metrics["mean_square_deviation"] == pytest.approx(0.05 * 0.09 * 3 / 1.75, rel=0.4)
     assert together.metrics["mean_square_deviation"] < alone.metrics["mean_square_deviation"] / 5
-    assert together.history["error_rms"][-50:].max() < 0.05
+    assert together.history["error_rms"][together.history["time"] > 120].max() < 0.05
     assert together.status == "inexact"
 
 
