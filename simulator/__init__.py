@@ -5,16 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from simulator.api import run
-    from simulator.behaviour import Behaviour, Deployment, Process, Score, Setup, Widest
+    from simulator.base.arrays import Floats
+    from simulator.base.errors import BadKey, InputError, MotesimError, PluginError
+    from simulator.base.events import LOSS
+    from simulator.base.settings import MAX_ENTRIES, Column, Duration, Settings, expecting
     from simulator.engine.events import schedule
     from simulator.engine.frames import count_dropped, count_sent, hear
-    from simulator.engine.state import LOSS, RADIO, World
-    from simulator.errors import BadKey, InputError, MotesimError, PluginError
-    from simulator.protocol import (
+    from simulator.engine.state import RADIO, World
+    from simulator.network.layout import Layout, Topology
+    from simulator.network.readings import DataFile
+    from simulator.plugins.behaviour import Behaviour, Deployment, Process, Score, Setup, Widest
+    from simulator.plugins.protocol import (
         ANY_NEIGHBOUR,
         BROADCAST,
         SILENT,
-        Floats,
         Frame,
         Node,
         Protocol,
@@ -24,14 +28,12 @@ if TYPE_CHECKING:
         omit_rows,
         set_timer,
     )
-    from simulator.radios.base import Radio, RadioState
-    from simulator.results import Results
-    from simulator.scenario.settings import MAX_ENTRIES, Column, Duration, Settings, expecting
-    from simulator.scoring import Group
+    from simulator.plugins.radio import Radio, RadioState
     from simulator.sensor.mailbox import Message
     from simulator.sensor.sensor import Sensor
+    from simulator.simulation.results import Results
+    from simulator.simulation.scoring import Group
     from simulator.sweep.tables import SweepResults
-    from simulator.tables.readings import DataFile
     from simulator.trace.query import Trace
     from simulator.trace.replay import open_trace
 
@@ -52,6 +54,7 @@ __all__ = [
     "Frame",
     "Group",
     "InputError",
+    "Layout",
     "Message",
     "MotesimError",
     "Node",
@@ -66,6 +69,7 @@ __all__ = [
     "Settings",
     "Setup",
     "SweepResults",
+    "Topology",
     "Trace",
     "Widest",
     "World",
@@ -84,16 +88,17 @@ __all__ = [
 ]
 
 # Names load on demand, so that `simulate --help` need not wait for numba. Lightest home first.
-_HOMES: tuple[str, ...] = (
-    "errors",
-    "scenario.settings",
-    "protocol",
-    "behaviour",
-    "radios.base",
-    "engine.state",
-    "engine.events",
+_HOMES = (
+    *(
+        "base.errors",
+        "base.settings",
+        "base.events",
+        "plugins.protocol",
+        "plugins.behaviour",
+        "plugins.radio",
+    ),
+    *("engine.state", "engine.events", "engine.frames", "sensor.sensor", "simulation.scoring", "api"),
 )
-_HOMES += ("engine.frames", "sensor.sensor", "scoring", "api")
 
 
 def __getattr__(name: str) -> Any:

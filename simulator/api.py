@@ -1,16 +1,19 @@
 """`simulator.run`, and what it shares with the command line."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from simulator.errors import InputError
-from simulator.output.folder import Destination
-from simulator.results import Results
-from simulator.runner import execute
+from simulator.base.errors import InputError
+from simulator.output.folder import REPLAY, REPORT, TRACE, Destination, run_files
+from simulator.output.provenance import provenance
+from simulator.report.sample import save_sample
 from simulator.scenario.document import Document
-from simulator.scenario.model import validate
+from simulator.scenario.model import Loaded, validate
+from simulator.simulation.results import Results
+from simulator.simulation.stages import simulate, timing
 from simulator.sweep.plan import Plan, is_sweep
 from simulator.sweep.tables import SweepResults
 
@@ -64,7 +67,7 @@ def carry_out(
     display: Any = None,
 ) -> Results | SweepResults:
     if not is_sweep(document):
-        return execute(validate(document), destination, trace, plots, display and display.show_run)
+        return _run_once(validate(document), destination, trace, plots, display and display.show_run)
     if trace:
         raise InputError(
             "a sweep is not traced. Afterwards, trace any run with `simulate trace DIR --row N`."
@@ -74,3 +77,28 @@ def carry_out(
 
     executor = choose_executor(jobs, scheduler)
     return run_sweep(Plan(document), destination, plots, executor, display and display.show_sweep)
+
+
+def _run_once(
+    loaded: Loaded, destination: Destination | None, trace: bool, plots: bool, show_progress: Any
+) -> Results:
+    if destination is None:
+        return simulate(loaded, show_progress=show_progress)
+    from simulator.output.files import write_files
+
+    meta, trace, open_trace = provenance(loaded), trace or loaded.scenario.trace is not None, None
+    with destination.staging(meta["fingerprint"], loaded.sources, run_files(trace, plots)) as staging:
+        if trace:
+            from simulator.trace.writer import trace_writer
+
+            open_trace = partial(trace_writer, staging / TRACE)
+        results = simulate(loaded, open_trace, partial(save_sample, staging / REPLAY), show_progress)
+        with timing(results.meta, "write"):
+            write_files(staging, loaded, results, plots)
+            if plots:
+                from simulator.report.page import write_page
+
+                write_page(staging, staging / REPORT, sorted(path.name for path in staging.iterdir()))
+        results.meta = meta | results.meta
+        results.folder = destination.commit(staging, results.meta)
+    return results

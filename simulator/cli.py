@@ -14,7 +14,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from simulator.errors import InputError, MotesimError, suggest
+from simulator.base.errors import InputError, MotesimError, suggest
 
 app = typer.Typer(
     help="Simulate estimation in a sensor network. `simulate SCENARIO` is short for `simulate run SCENARIO`.",
@@ -48,8 +48,9 @@ def run(
     """Run a scenario or a sweep, and save its results."""
     from simulator.api import carry_out, open_scenario
     from simulator.output.folder import Destination
-    from simulator.output.terminal import Display, summarize, summarize_sweep
-    from simulator.results import Results
+    from simulator.output.terminal import Display, summarize
+    from simulator.simulation.results import Results
+    from simulator.sweep.words import summarize_sweep
 
     document = open_scenario(scenario, {}, assignments or (), seed, run)
     destination = Destination(out or Path("results", scenario.stem), overwrite, numbered=out is None)
@@ -64,11 +65,11 @@ def run(
 @app.command()
 def check(scenario: ScenarioFile, assignments: Assignments = None) -> None:
     """Validate a scenario and the files it names, without running it."""
-    from simulator.memory import gibibytes
+    from simulator.base.memory import gibibytes
     from simulator.output.words import describe_network
-    from simulator.runner import estimate_memory, prepare
     from simulator.scenario.document import Document
     from simulator.scenario.model import validate
+    from simulator.simulation.stages import estimate_memory, prepare
     from simulator.sweep.plan import Plan, is_sweep
 
     document = Document.open(scenario, None, assignments or ())

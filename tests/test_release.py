@@ -12,7 +12,7 @@ import yaml
 from support import ROOT, simulate
 
 import simulator
-from simulator.output.provenance import FORMAT_VERSION
+from simulator.base.formats import FORMAT_VERSION
 
 SAVED = ROOT / "tests/saved"
 README = (ROOT / "README.md").read_text("utf-8")

@@ -3,14 +3,18 @@
 import math
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
-from simulator.errors import BadKey
-from simulator.radios.base import Radio
-from simulator.scenario.settings import Duration, Settings, duration_or, expecting
+from simulator.base.arrays import Floats
+from simulator.base.errors import BadKey
+from simulator.base.settings import Duration, Settings, duration_or, expecting
+from simulator.network.network import Network
+from simulator.plugins.radio import Radio
 
 ACTIONS = ("crash", "restart", "join", "cut", "mend")
 FALSE_EVICTION = 1e-9  # the chance that a live neighbour stays unheard for the automatic patience
+TAIL = 3.0  # standard deviations at which drift is cut off
 
 _Share = Annotated[str, Field(pattern=r"^(all|(100(\.0*)?|\d?\d(\.\d*)?) ?%)$")]
 _Count = Annotated[int, Field(ge=1)]
@@ -105,3 +109,8 @@ class Clocks(Settings):
         description="Standard deviation of the clocks' rates, in ppm. Crystals have 30.",
     )
     late: Duration = Field(0.0, description="Each behaviour starts after a wait that is uniform up to this.")
+
+    def draw(self, network: Network, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """By node, its clock's rate and the wait before its behaviour starts."""
+        rates = 1 + 1e-6 * self.drift * np.clip(rng.standard_normal(network.size), -TAIL, TAIL)
+        return rates[network.row], (self.late * rng.random(network.size))[network.row]

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from simulator.base.arrays import Floats
+from simulator.base.errors import BadKey
 from simulator.change.keys import Mobility
-from simulator.errors import BadKey
 from simulator.network.layout import Layout
 from simulator.network.network import Network
-from simulator.protocol import Floats
 
 MOST_NODES = 1000
 

@@ -1,25 +1,35 @@
 """Allocates the arrays of the world and of a phase."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 
+from simulator.base.arrays import NONE, Array
+from simulator.base.events import CAUSES
+from simulator.base.streams import Streams
 from simulator.engine import state
-from simulator.engine.call import Call
-from simulator.engine.compiler import Built
-from simulator.engine.handlers import Handlers
-from simulator.engine.state import NONE, Array, Phase, World
-from simulator.engine.stopping import SPREAD_ROWS
+from simulator.engine.consensus.call import Call
+from simulator.engine.consensus.handlers import Handlers
+from simulator.engine.consensus.stopping import SPREAD_ROWS
+from simulator.engine.jit.compiler import Built
+from simulator.engine.state import Slice, World
 from simulator.network.network import Network
-from simulator.protocol import FRAME_PARTS, Protocol
-from simulator.radios.base import Radio
-from simulator.streams import Streams
-from simulator.trace.keys import CAUSES
+from simulator.plugins.protocol import FRAME_PARTS, Protocol
+from simulator.plugins.radio import Radio
 
 CACHE_LINE = 64
 CACHED_LINKS = 50_000
+
+
+class Timing(NamedTuple):
+    """The nodes' sense of time."""
+
+    rates: Array  # of their clocks
+    beacon_interval: float
+    patience: float  # the silence after which a neighbour is gone
+    late: float  # the longest wait before a behaviour starts
 
 
 def zeros(shape: int | tuple[int, ...], dtype: Any = float) -> Array:
@@ -38,22 +48,20 @@ def grown(pool: Array, needed: int) -> Array:
 
 
 def new_world(
-    network: Network, radio: Radio, handlers: list[Built], streams: Streams, changing: bool
+    network: Network, radio: Radio, handlers: list[Built], streams: Streams, timing: Timing, changing: bool
 ) -> World:
     size, count = network.size, len(network.target)
     nodes, motes = zeros(size, state.NODE), zeros(size, state.MOTE)
     nodes["first"], nodes["group"], nodes["audible"] = network.first[:-1], network.group, network.audible
-    motes["rate"], motes["links"] = 1.0, np.diff(network.first)
+    motes["rate"], motes["links"] = timing.rates, np.diff(network.first)
     # Each receiver of a frame may set a timer, send a final frame and a reply, and have each traced.
     reserve = 5 * int(motes["links"].max() if changing else network.audible.max()) + 12
     status = zeros(1, state.STATUS)
     status["next_tick"], status["reserve"], status["large"] = math.inf, reserve, count > CACHED_LINKS
     status["spare_frame"], status["slot"], status["short_slot"] = NONE, NONE, NONE
-    status["changing"], status["one_way"], status["min_quality"] = (
-        changing,
-        network.one_way,
-        network.min_quality,
-    )
+    status["changing"], status["one_way"] = changing, network.one_way
+    status["min_quality"], status["beacon_interval"] = network.min_quality, timing.beacon_interval
+    status["patience"], status["late"] = timing.patience, timing.late
     lane, heap = zeros(64 << (size // 8192).bit_length(), state.EVENT), zeros(2 * reserve, state.EVENT)
     lane["time"] = heap["time"] = status["next_event"] = math.inf
     clocks, channel = streams.generator("clocks"), streams.generator("channel")
@@ -86,7 +94,7 @@ def new_world(
         wakes=zeros((2 * reserve, 3), np.int64),
         trace=zeros(0, state.TRACE),
         trace_values=zeros(0),
-        phases=np.zeros(4, object if numba.config.DISABLE_JIT else np.int64),
+        slices=np.zeros(4, object if numba.config.DISABLE_JIT else np.int64),
         radio=np.ascontiguousarray(prepared.settings, float),
         radio_nodes=np.ascontiguousarray(prepared.nodes, float),
         radio_links=np.ascontiguousarray(prepared.links, float),
@@ -116,9 +124,9 @@ def set_neighbours(world: World, network: Network, listens: Array) -> None:
         world.neighbours[entries] = links
 
 
-def new_phase(
+def new_slice(
     world: World, protocol: Protocol, handlers: Handlers, call: Call, columns: slice, stop: int
-) -> Phase:
+) -> Slice:
     averages, entries = call.operation == "average", columns.stop - columns.start
     width, size, links = entries + averages, len(world.nodes), len(world.targets)
     degree, changing = int(world.nodes["audible"].max()), bool(world.status[0].changing)
@@ -142,7 +150,7 @@ def new_phase(
         zeros((int(2 * info["reserve"][0] + info["used"][0]), width)),
     )
     members["ticker"] = NONE
-    return Phase(
+    return Slice(
         info=info,
         members=members,
         hearing=zeros(links, state.HEARING),

@@ -8,7 +8,10 @@ their strength.
 import math
 from typing import Any
 
-from simulator.engine.adapter import copy
+from simulator.base.arrays import NONE
+from simulator.base.events import NEIGHBOUR_GAINED, NEIGHBOUR_LOST
+from simulator.engine.consensus.adapter import copy
+from simulator.engine.consensus.stopping import spoil_epoch
 from simulator.engine.events import next_due, schedule, wake
 from simulator.engine.frames import ID_BYTES, SEQUENCE_BYTES, new_frame
 from simulator.engine.state import (
@@ -16,19 +19,15 @@ from simulator.engine.state import (
     BEACON_DUE,
     GAIN,
     LOSE,
-    NEIGHBOUR_GAINED,
-    NEIGHBOUR_LOST,
-    NONE,
     RELINKED,
     RUNNING,
     SERVING,
-    Phase,
+    Slice,
     World,
-    as_phase,
+    as_slice,
 )
-from simulator.engine.stopping import spoil_epoch
 from simulator.engine.tracing import trace_row
-from simulator.protocol import BARE, DELAY, DONE
+from simulator.plugins.protocol import BARE, DELAY, DONE
 
 REMEMBERED = 60  # a sender's latest beacons; an older one that is still in flight is ignored
 
@@ -54,20 +53,20 @@ def send_beacon(world: World, node: int, boots: int) -> None:
             _relink(world, LOSE, node, link)
     mote.beacons += 1
     index = new_frame(world, BEACON, node, NONE, SEQUENCE_BYTES + ID_BYTES * named)
-    world.frames[index].round_number, world.frames[index].degree = mote.beacons, boots
+    world.frames[index].beacon, world.frames[index].boots = mote.beacons, boots
     world.transmit(world, index)
     delay = status.beacon_interval * (0.5 + world.clock_rng.random()) / mote.rate
     schedule(world, delay, BEACON_DUE, node, boots)
 
 
 def hear_beacon(world: World, frame: Any, link: int) -> None:
-    age = world.motes[frame.source].beacons - frame.round_number
+    age = world.motes[frame.source].beacons - frame.beacon
     if world.quality[link] <= world.status[0].min_quality or age >= REMEMBERED:
         return
     peer, known = world.peers[world.back[link]], world.entries[link] != NONE
     # A neighbour that has restarted has forgotten all, so what is kept about it must go too.
-    wanted = (world.peers[link].listed >> age) & 1 == 1 and not (known and peer.boots != frame.degree)
-    peer.heard_at, peer.boots = world.status[0].now, frame.degree
+    wanted = (world.peers[link].listed >> age) & 1 == 1 and not (known and peer.boots != frame.boots)
+    peer.heard_at, peer.boots = world.status[0].now, frame.boots
     if wanted != known:
         _relink(world, GAIN if wanted else LOSE, world.targets[link], world.back[link])
 
@@ -79,15 +78,15 @@ def _relink(world: World, change: int, node: int, link: int) -> None:
         world.entries[incoming], world.neighbours[me.first + me.degree] = me.first + me.degree, link
         me.degree += 1
     entry, last = world.entries[incoming], me.first + me.degree - 1
-    for handle in world.phases:
+    for handle in world.slices:
         if handle != 0:
-            phase = as_phase(handle)
-            if RUNNING <= phase.members[node].stage <= SERVING:
-                phase.handle_node(world, phase, change, node, int(entry - me.first))
+            piece = as_slice(handle)
+            if RUNNING <= piece.members[node].stage <= SERVING:
+                piece.handle_node(world, piece, change, node, int(entry - me.first))
                 world.requests[DELAY], world.requests[DONE], world.requests[BARE] = math.nan, 0, 0
-                spoil_epoch(world, phase, node)
+                spoil_epoch(world, piece, node)
             if change == LOSE:
-                _move_entry(phase, last, entry)
+                _move_entry(piece, last, entry)
     if change == LOSE:
         world.neighbours[entry] = moved = world.neighbours[last]
         world.entries[world.back[moved]] = entry
@@ -98,10 +97,10 @@ def _relink(world: World, change: int, node: int, link: int) -> None:
         trace_row(world, NEIGHBOUR_GAINED if change == GAIN else NEIGHBOUR_LOST, node, world.targets[link])
 
 
-def _move_entry(phase: Phase, old: int, new: int) -> None:
-    copy(phase.link_state[old], phase.link_state[new])
-    copy(phase.link_notes[old], phase.link_notes[new])
-    phase.hearing[new] = phase.hearing[old]
-    phase.link_state[old][:] = 0.0
-    phase.link_notes[old][:] = 0.0
-    phase.hearing[old].newest, phase.hearing[old].round_number = 0, 0
+def _move_entry(piece: Slice, old: int, new: int) -> None:
+    copy(piece.link_state[old], piece.link_state[new])
+    copy(piece.link_notes[old], piece.link_notes[new])
+    piece.hearing[new] = piece.hearing[old]
+    piece.link_state[old][:] = 0.0
+    piece.link_notes[old][:] = 0.0
+    piece.hearing[old].newest, piece.hearing[old].round_number = 0, 0

@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from simulator.engine.state import LOOKAHEAD, NONE, RADIO, Phase, World, as_phase
+from simulator.base.arrays import NONE
+from simulator.engine.state import LOOKAHEAD, RADIO, Slice, World, as_slice
 
 REACH = 48  # how far from the lane's end an event may be put in
 
@@ -122,26 +123,26 @@ def wind_clock(world: World) -> None:
     next_draw(world)
 
 
-def start_ticking(world: World, phase: Phase, node: int) -> None:
+def start_ticking(world: World, piece: Slice, node: int) -> None:
     status = world.status[0]
     ticker = world.tickers[status.ticking]
-    ticker.slot, ticker.node = phase.info[0].slot, node
-    phase.members[node].ticker = status.ticking
-    phase.info[0].pending += 1
+    ticker.slot, ticker.node = piece.info[0].slot, node
+    piece.members[node].ticker = status.ticking
+    piece.info[0].pending += 1
     status.ticking += 1
     watch_room(world, len(world.tickers) - status.ticking, 0)
     wind_clock(world)
 
 
-def stop_ticking(world: World, phase: Phase, node: int) -> None:
-    status, member = world.status[0], phase.members[node]
+def stop_ticking(world: World, piece: Slice, node: int) -> None:
+    status, member = world.status[0], piece.members[node]
     member.timer = 0
     if member.ticker == NONE:
         return
     status.ticking -= 1
     last = world.tickers[status.ticking]
-    as_phase(world.phases[last.slot]).members[last.node].ticker = member.ticker
+    as_slice(world.slices[last.slot]).members[last.node].ticker = member.ticker
     world.tickers[member.ticker] = last
     member.ticker = NONE
-    phase.info[0].pending -= 1
+    piece.info[0].pending -= 1
     wind_clock(world)

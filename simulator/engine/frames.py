@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from simulator.base.arrays import NONE
+from simulator.base.events import DROP, LINK_DOWN, NODE_DOWN, RECEIVE, SEND
 from simulator.engine.events import watch_room
-from simulator.engine.state import DROP, LINK_DOWN, NODE_DOWN, NONE, RECEIVE, SEND, Phase, World
+from simulator.engine.state import Slice, World
 from simulator.engine.tracing import trace_frame
 
 VALUE_BYTES, ID_BYTES, SEQUENCE_BYTES, ROUND_BYTES, NOTE_BYTES = 8, 4, 2, 4, 4
@@ -39,26 +41,26 @@ def free_frame(world: World, index: int) -> None:
     status.spare_frame = index
 
 
-def take_rows(world: World, phase: Phase, rows: int) -> int:
+def take_rows(world: World, piece: Slice, rows: int) -> int:
     """The offset of a free run of payload rows. Free runs are chained through their first cell."""
-    info = phase.info[0]
+    info = piece.info[0]
     info.pending += 1
-    offset = phase.spare_rows[rows]
+    offset = piece.spare_rows[rows]
     if offset == NONE:
         offset = info.used
         info.used += rows
-        if len(phase.payload) - info.used <= info.reserve:
+        if len(piece.payload) - info.used <= info.reserve:
             world.status[0].short_slot = info.slot
             watch_room(world, 0, 0)
     else:
-        phase.spare_rows[rows] = phase.chain[offset, 0]
+        piece.spare_rows[rows] = piece.chain[offset, 0]
     return offset
 
 
-def free_rows(phase: Phase, offset: int, rows: int) -> None:
-    phase.chain[offset, 0] = phase.spare_rows[rows]
-    phase.spare_rows[rows] = offset
-    phase.info[0].pending -= 1
+def free_rows(piece: Slice, offset: int, rows: int) -> None:
+    piece.chain[offset, 0] = piece.spare_rows[rows]
+    piece.spare_rows[rows] = offset
+    piece.info[0].pending -= 1
 
 
 def count_sent(world: World, frame: Any) -> None:

@@ -8,25 +8,28 @@ from typing import Any, NoReturn
 import numpy as np
 from numba import types
 
-from simulator.engine import beacons, compiler, driver, loop, state
-from simulator.engine.arrays import grown, new_phase, new_world
-from simulator.engine.call import Call
-from simulator.engine.handlers import Handlers, handlers_of
-from simulator.engine.state import NONE, Array, Phase, World
-from simulator.engine.stopping import EVERY_ROUND
-from simulator.errors import PluginError, blame
+from simulator.base.arrays import NONE, Array
+from simulator.base.errors import PluginError, blame
+from simulator.base.events import CAUSES
+from simulator.base.streams import Streams
+from simulator.engine import beacons, loop, state
+from simulator.engine.arrays import Timing, grown, new_slice, new_world
+from simulator.engine.consensus import driver
+from simulator.engine.consensus.call import Call
+from simulator.engine.consensus.handlers import Handlers, handlers_of
+from simulator.engine.consensus.stopping import EVERY_ROUND
+from simulator.engine.jit import compiler
+from simulator.engine.state import Slice, World
 from simulator.network.network import Network
-from simulator.protocol import Protocol
-from simulator.radios.base import Radio
-from simulator.streams import Streams
-from simulator.trace.keys import CAUSES
+from simulator.plugins.protocol import Protocol
+from simulator.plugins.radio import Radio
 
 MOST_TRACED_VALUES = 1 << 22
 _TIME, _INTEGER = types.float64, types.int64
 _ENTRIES = {
     loop.advance: _TIME(state.WORLD, _TIME),
     loop.post: _INTEGER(state.WORLD, _TIME, _INTEGER, _INTEGER, _INTEGER),
-    driver.control: _TIME(state.WORLD, state.PHASE, _TIME, _INTEGER, _INTEGER),
+    driver.control: _TIME(state.WORLD, state.SLICE, _TIME, _INTEGER, _INTEGER),
     beacons.start_beacons: _TIME(state.WORLD, _TIME, _INTEGER),
 }
 
@@ -39,7 +42,9 @@ def _loop() -> list[compiler.Built]:
 @cache
 def _radio_handlers(radio: type[Radio]) -> list[compiler.Built]:
     signatures = {radio.transmit: state.TRANSMIT, radio.occur: state.OCCUR}
-    return compiler.build_plugin(signatures, f"the {radio.__name__} radio")
+    return compiler.build_plugin(
+        signatures, f"the {radio.__name__} radio", checked=not compiler.is_built_in(radio)
+    )
 
 
 def compile_ahead(radio: Radio, *protocols: Protocol) -> None:
@@ -47,19 +52,24 @@ def compile_ahead(radio: Radio, *protocols: Protocol) -> None:
     _radio_handlers(type(radio))
     for protocol in protocols:
         handlers_of(type(protocol))
-    for struct in (World, Phase):
+    for struct in (World, Slice):
         struct.compile_ahead()
 
 
 class Kernel:
-    def __init__(self, network: Network, radio: Radio, streams: Streams, changing: bool) -> None:
+    """Owns the world. Each call into the loop goes through here, and leaves every pool with room."""
+
+    def __init__(
+        self, network: Network, radio: Radio, streams: Streams, timing: Timing, changing: bool
+    ) -> None:
         self.network, self.radio = network, radio
+        self.rates: list[float] = timing.rates.tolist() if (timing.rates != 1).any() else [1.0] * network.size
         self._advance, self._post, self._control, self._start_beacons = (built.call for built in _loop())
-        self.world = new_world(network, radio, _radio_handlers(type(radio)), streams, changing)
+        self.world = new_world(network, radio, _radio_handlers(type(radio)), streams, timing, changing)
         self.status = self.world.status[0]
         self.due = math.inf  # the time of the loop's next event
-        self.take_trace: Callable[[Array, Array], None] = lambda rows, values: None
-        self._phases: dict[int, tuple[Phase, Handlers]] = {}
+        self._take_trace: Callable[[Array, Array], None] = lambda rows, values: None
+        self._slices: dict[int, tuple[Slice, Handlers]] = {}
         self._spare_slots: list[int] = []
         # Views that Python reads several times faster than a record's fields.
         self.time, self._due, self._halt, self._short, self._told, self.traced = (
@@ -88,9 +98,9 @@ class Kernel:
             self._touched(now, self.due)
         return index
 
-    def control(self, phase: Phase, request: int, node: int, now: float) -> None:
+    def control(self, piece: Slice, request: int, node: int, now: float) -> None:
         try:
-            due = self._control(self.world.handle, phase.handle, now, request, node)
+            due = self._control(self.world.handle, piece.handle, now, request, node)
         except Exception as error:
             self._fail(error)
         self._touched(now, due)
@@ -109,9 +119,9 @@ class Kernel:
         """A call that failed half way may have left any pool without room, so no later one may enter."""
         if not isinstance(error, PluginError):
             if self.status.slot != NONE:
-                phase, handlers = self._phases[int(self.status.slot)]
-                error = handlers.at_source(error, self.world, phase)
-            elif not compiler.in_engine(self.radio.occur):
+                piece, handlers = self._slices[int(self.status.slot)]
+                error = handlers.at_source(error, self.world, piece)
+            elif not compiler.is_built_in(type(self.radio)):
                 error = blame(error, f"in the {type(self.radio).__name__} radio", self.radio.occur.__code__)
 
         def refuse(*_: Any) -> NoReturn:
@@ -120,36 +130,39 @@ class Kernel:
         self._advance = self._post = self._control = self._start_beacons = refuse
         refuse()
 
-    def open_phase(
-        self, protocol: Protocol, number: int, call: Call, columns: slice, stop: int, tolerance: float
-    ) -> Phase:
+    def open_slice(
+        self,
+        protocol: Protocol,
+        number: int,
+        call: Call,
+        columns: slice,
+        stop: int,
+        tolerance: float,
+        period: float,
+    ) -> Slice:
         handlers = handlers_of(type(protocol))
-        phase = new_phase(self.world, protocol, handlers, call, columns, stop)
-        slot = self._spare_slots.pop() if self._spare_slots else len(self._phases)
-        info, world = phase.info[0], self.world
-        info.number, info.slot, info.tolerance, info.frame_limit = (
-            number,
-            slot,
-            tolerance,
-            self.radio.frame_limit,
-        )
+        piece = new_slice(self.world, protocol, handlers, call, columns, stop)
+        slot = self._spare_slots.pop() if self._spare_slots else len(self._slices)
+        info, world = piece.info[0], self.world
+        info.number, info.slot, info.tolerance, info.period = number, slot, tolerance, period
+        info.frame_limit = self.radio.frame_limit
         info.last_round = min(call.rounds or EVERY_ROUND, EVERY_ROUND)
         info.slice = NONE if info.entries == call.entries else columns.start
         info.screened |= self.radio.shares_medium
-        if slot == len(world.phases):
-            world.phases = np.r_[world.phases, np.zeros_like(world.phases)]
+        if slot == len(world.slices):
+            world.slices = np.r_[world.slices, np.zeros_like(world.slices)]
             world.seal()
-        self._phases[slot] = phase, handlers
-        world.phases[slot] = phase.handle
+        self._slices[slot] = piece, handlers
+        world.slices[slot] = piece.handle
         if self.status.payloads or self.status.estimates:
-            needed = (info.reserve + self.status.reserve) * phase.payload.shape[1]
+            needed = (info.reserve + self.status.reserve) * piece.payload.shape[1]
             self.status.value_reserve = max(self.status.value_reserve, needed)
             self._make_room()
-        return phase
+        return piece
 
-    def close_phase(self, slot: int) -> None:
-        del self._phases[slot]
-        self.world.phases[slot] = 0
+    def close_slice(self, slot: int) -> None:
+        del self._slices[slot]
+        self.world.slices[slot] = 0
         self._spare_slots.append(slot)
 
     def set_pace(self, periods: set[float]) -> None:
@@ -158,8 +171,12 @@ class Kernel:
         self.status.period = min(periods) / rates.max()
         self.status.thinned = len(periods) > 1 or rates.min() < rates.max()
 
+    def trace_to(self, take: Callable[[Array, Array], None], payloads: bool, estimates: bool) -> None:
+        """`take` will get the trace's rows, and the numbers of the payloads and estimates among them."""
+        self._take_trace, self.status.payloads, self.status.estimates = take, payloads, estimates
+
     def trace(self, rows: int) -> None:
-        """Call `take_trace` each time that so many rows have gathered. With 0, trace nothing."""
+        """Flush the trace each time that so many rows have gathered. With 0, trace nothing."""
         self.status.tracing, self.status.trace_room = rows > 0, rows
         if len(self.world.trace) <= rows + self.status.reserve:
             self.world.trace = np.zeros(rows + self.status.reserve + 1, state.TRACE)
@@ -167,7 +184,7 @@ class Kernel:
 
     def flush_trace(self) -> None:
         status = self.status
-        self.take_trace(self.world.trace[: status.traced], self.world.trace_values[: status.valued])
+        self._take_trace(self.world.trace[: status.traced], self.world.trace_values[: status.valued])
         status.traced = status.valued = status.attached = 0
 
     def _make_room(self) -> None:
@@ -184,11 +201,11 @@ class Kernel:
                 world.seal()
                 self._wakes = world.wakes.data
         if status.short_slot != NONE:
-            phase = self._phases[status.short_slot][0]
-            phase.payload = grown(phase.payload, phase.info[0].used + phase.info[0].reserve)
-            phase.cells, phase.chain = phase.payload.reshape(-1), phase.payload.view(np.int64)
-            phase.seal()
-            world.phases[status.short_slot], status.short_slot = phase.handle, NONE
+            piece = self._slices[status.short_slot][0]
+            piece.payload = grown(piece.payload, piece.info[0].used + piece.info[0].reserve)
+            piece.cells, piece.chain = piece.payload.reshape(-1), piece.payload.view(np.int64)
+            piece.seal()
+            world.slices[status.short_slot], status.short_slot = piece.handle, NONE
         status.short = False
 
     def unicasts(self) -> Array:

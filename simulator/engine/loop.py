@@ -2,25 +2,15 @@
 
 from typing import Any
 
+from simulator.base.arrays import NONE
+from simulator.base.events import LINK_DOWN
 from simulator.engine.beacons import hear_beacon, send_beacon
-from simulator.engine.driver import act, deliver
+from simulator.engine.consensus.driver import act, deliver
 from simulator.engine.events import next_draw, next_due, take_first, wake
 from simulator.engine.fetching import fetch_for_arrivals, fetch_for_ticks
 from simulator.engine.frames import count_dropped, count_received, free_frame, free_rows, is_broken, new_frame
-from simulator.engine.indexing import part
-from simulator.engine.state import (
-    BEACON,
-    BEACON_DUE,
-    FIRE,
-    HEARD,
-    LINK_DOWN,
-    MESSAGE,
-    NONE,
-    TICK,
-    TIMER,
-    World,
-    as_phase,
-)
+from simulator.engine.jit.indexing import part
+from simulator.engine.state import BEACON, BEACON_DUE, FIRE, HEARD, MESSAGE, TICK, TIMER, World, as_slice
 
 BATCH = 8192  # events between looks at Ctrl-C
 
@@ -37,7 +27,7 @@ def advance(world: World, until: float) -> float:
         request = TICK if status.next_tick < status.next_event else FIRE
         slot, node = _tick(world) if request == TICK else _pop(world)
         if slot != NONE:
-            act(world, as_phase(world.phases[slot]), request, node)
+            act(world, as_slice(world.slices[slot]), request, node)
     status.told, status.woken, status.halt = status.woken, 0, False
     return next_due(world)
 
@@ -51,7 +41,7 @@ def _tick(world: World) -> tuple[int, int]:
     if status.large:
         fetch_for_ticks(world)
     if status.thinned:  # a slower Poisson clock is a faster one that skips ticks at random
-        period = as_phase(world.phases[slot]).info[0].period / world.motes[node].rate
+        period = as_slice(world.slices[slot]).info[0].period / world.motes[node].rate
         if world.clock_rng.random() * period >= status.period:
             return NONE, NONE
     return slot, node
@@ -62,9 +52,9 @@ def _pop(world: World) -> tuple[int, int]:
     status = world.status[0]
     time, order, kind, subject, slot = take_first(world)
     if kind == TIMER:
-        phase = as_phase(world.phases[slot])
-        phase.info[0].pending -= 1
-        if phase.members[subject].timer != order:  # it was cancelled or set anew
+        piece = as_slice(world.slices[slot])
+        piece.info[0].pending -= 1
+        if piece.members[subject].timer != order:  # it was cancelled or set anew
             return NONE, NONE
         status.now = time
         return int(slot), int(subject)
@@ -89,7 +79,7 @@ def _arrive(world: World, index: int, spent: bool) -> None:
         if status.changing:
             _drop_broken(world, frame)
         if frame.kind < MESSAGE:
-            deliver(world, as_phase(world.phases[frame.slot]), index)
+            deliver(world, as_slice(world.slices[frame.slot]), index)
         else:
             for link in part(world.heard, 0, status.heard):
                 count_received(world, frame, link)
@@ -99,7 +89,7 @@ def _arrive(world: World, index: int, spent: bool) -> None:
                     wake(world, HEARD, world.targets[link], index)
     if spent:
         if frame.kind < MESSAGE:
-            free_rows(as_phase(world.phases[frame.slot]), frame.offset, frame.rows)
+            free_rows(as_slice(world.slices[frame.slot]), frame.offset, frame.rows)
         free_frame(world, index)
 
 

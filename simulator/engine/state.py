@@ -6,14 +6,10 @@ from typing import Annotated, Any
 import numba
 import numpy as np
 from numba import types
-from numba.extending import intrinsic, overload
-from numpy.typing import NDArray
 
-from simulator.engine.compiler import native
-from simulator.engine.structs import Pointer, Struct
+from simulator.base.arrays import Array
+from simulator.engine.jit.structs import Pointer, Struct, pointer_cast
 
-Array = NDArray[Any]
-NONE = -1
 LOOKAHEAD = 7
 
 # Queue entries. A radio numbers its own events from RADIO upwards.
@@ -26,14 +22,9 @@ ABSENT, RUNNING, LINGERING, SERVING, AGREED, STOPPED = range(6)
 BY_ROUNDS, BY_PROTOCOL, BY_ORACLE, BY_CALLER = range(4)
 # What the loop tells Python.
 FINISHED, HEARD, ALL_WITHIN, RELINKED = range(4)
-# What Python asks of a phase, and what the loop asks of a protocol's handlers.
-ENTER, STOP, QUIT, SNAPSHOT, JUDGE = range(5)
+# What Python asks of a slice (CONSULT is for the oracle), and what the loop asks of a protocol's handlers.
+ENTER, STOP, QUIT, SNAPSHOT, CONSULT = range(5)
 START, TICK, FIRE, GAIN, LOSE, TAKE = range(6)
-
-# The trace's events, and the causes of drops, in the order of trace/keys.py.
-SEND, RECEIVE, DROP, AIR, ACK, ESTIMATE, NEIGHBOUR_GAINED, NEIGHBOUR_LOST = range(8)
-LOSS, WEAK_LINK, BURST, COLLISION, HALF_DUPLEX, CHANNEL_BUSY, QUEUE_FULL = range(7)
-NODE_DOWN, LINK_DOWN, NOT_NEIGHBOUR, NOT_ADDRESSED, NOT_STARTED, STALE = range(7, 13)
 
 
 def _record(**fields: str) -> np.dtype[Any]:
@@ -70,7 +61,7 @@ STATUS = _record(
     scheduled="i8",  # counts queue entries, to order simultaneous ones
     spare_frame="i8",
     reserve="i8",  # the most entries that one event can add to any pool
-    short_slot="i8",  # the phase whose payload pool is nearly full
+    short_slot="i8",  # the slice whose payload pool is nearly full
     transmissions="i8",
     receptions="i8",
     bytes="i8",
@@ -100,16 +91,18 @@ FRAME = _record(
     sent_at="f8",
     message="i8",  # counts transmissions, so it also serves as the sender's sequence number
     bytes="i8",
-    offset="i8",  # first row in Phase.payload; in a spare frame, the next spare one
+    offset="i8",  # first row in Slice.payload; in a spare frame, the next spare one
     rows="i4",
     header_rows="i4",  # the stopping rule's share of `rows`
     source="i4",
     first="i4",  # copies travel on links first..last - 1
     last="i4",
-    slot="i4",  # index into World.phases
+    slot="i4",  # index into World.slices
     phase="i4",
-    round_number="i4",  # in a beacon, its number
-    degree="i4",  # neighbours that have rows or a note here; in a beacon, its sender's boots
+    round_number="i4",
+    beacon="i4",  # a beacon's number among its sender's
+    boots="i4",  # in a beacon, how often its sender has started
+    degree="i4",  # neighbours that have rows or a note here
     turn="i4",  # only `addressed` of those went on air, in a circle from this one
     addressed="i4",
     behind="i4",  # free for a radio's queue
@@ -154,19 +147,26 @@ INFO = _record(
     running="i8",  # members
     stop="i8",
     last_round="i8",
-    used="i8",  # rows of Phase.payload
+    used="i8",  # rows of Slice.payload
     reserve="i8",
-    pending="i8",  # ticking nodes, frames and timers: at zero the phase is at rest
+    pending="i8",  # ticking nodes, frames and timers: at zero the slice is at rest
 )
 MEMBER = _record(
-    timer="i8", stage="i4", round_number="i4", epoch_end="i4", ticker="i4", turn="i4", outside="?"
+    timer="i8",  # the queue entry of its running timer
+    stage="i4",
+    round_number="i4",
+    epoch_end="i4",  # the round that opens the next epoch
+    ticker="i4",  # its place in World.tickers, or NONE
+    turn="i4",  # the neighbour whom its next full frame addresses first
+    announcements="i2",  # of its result, still to be made
+    outside="?",  # of the oracle's bounds
 )
 HEARING = _record(newest="i8", round_number="i4")
-WORLD, PHASE = Pointer("World"), Pointer("Phase")
+WORLD, SLICE = Pointer("World"), Pointer("Slice")
 TRANSMIT = types.void(WORLD, types.int64)
 OCCUR = types.boolean(WORLD, types.int64, types.int64)
-HANDLE = types.int64(WORLD, PHASE, types.int64, types.int64, types.int64)
-RECEIVE_FRAME = types.int64(WORLD, PHASE, types.int64, types.int64)
+HANDLE = types.int64(WORLD, SLICE, types.int64, types.int64, types.int64)
+RECEIVE_FRAME = types.int64(WORLD, SLICE, types.int64, types.int64)
 _GENERATOR = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
 
 
@@ -176,13 +176,14 @@ def _of(dtype: Any, dimensions: int = 1) -> Any:
 
 @dataclass(eq=False)
 class World(Struct):
+    """The network, the queue, the frames in flight and the radio: all that slices have in common."""
+
     status: Annotated[Array, _of(STATUS)]
     nodes: Annotated[Array, _of(NODE)]
     motes: Annotated[Array, _of(MOTE)]
     targets: Annotated[Array, _of("i4")]  # by link
-    entries: Annotated[
-        Array, _of("i4")
-    ]  # the target's `first` + the source's index as its neighbour, or NONE
+    # By link: the target's `first` + the source's index as its neighbour, or NONE.
+    entries: Annotated[Array, _of("i4")]
     unicasts: Annotated[Array, _of("i8")]
     back: Annotated[Array, _of("i4")]  # each link's reverse
     neighbours: Annotated[Array, _of("i4")]  # from a node's `first` on, its links to them
@@ -200,7 +201,7 @@ class World(Struct):
     wakes: Annotated[Array, _of("i8", 2)]  # rows of kind, node and subject
     trace: Annotated[Array, _of(TRACE)]
     trace_values: Annotated[Array, _of("f8")]
-    phases: Annotated[Array, _of("i8")]  # handles, or 0
+    slices: Annotated[Array, _of("i8")]  # handles, or 0
     radio: Annotated[Array, _of("f8")]  # the radio's parameters and state
     radio_nodes: Annotated[Array, _of("f8", 2)]
     radio_links: Annotated[Array, _of("f8", 2)]
@@ -213,8 +214,11 @@ class World(Struct):
 
 
 @dataclass(eq=False)
-class Phase(Struct):
-    """One consensus, or one slice of it. The last axis of its rows runs over the vector's entries."""
+class Slice(Struct):
+    """The loop's arrays for one slice of a phase, which may be its whole vector.
+
+    The last axis of its rows runs over the vector's entries.
+    """
 
     info: Annotated[Array, _of(INFO)]
     members: Annotated[Array, _of(MEMBER)]
@@ -238,19 +242,4 @@ class Phase(Struct):
     handle_frame: Annotated[Any, types.FunctionType(RECEIVE_FRAME)]
 
 
-@native
-def as_phase(handle: Any) -> Phase:
-    return handle
-
-
-@intrinsic
-def _phase_at(_: Any, address: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(PHASE))
-
-    return PHASE(address), emit
-
-
-@overload(as_phase, jit_options={"forceinline": True})
-def _as_phase(handle):  # type: ignore[no-untyped-def]  # numba compares this signature with the lambda's
-    return lambda handle: _phase_at(handle)
+as_slice = pointer_cast(SLICE)  # from an entry of World.slices

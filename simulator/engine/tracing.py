@@ -3,10 +3,12 @@
 import math
 from typing import Any
 
+from simulator.base.arrays import NONE
+from simulator.base.events import ESTIMATE
+from simulator.engine.consensus.stopping import estimate
 from simulator.engine.events import watch_room
-from simulator.engine.indexing import part, prefetch
-from simulator.engine.state import ESTIMATE, NONE, Phase, World, as_phase
-from simulator.engine.stopping import estimate
+from simulator.engine.jit.indexing import part, prefetch
+from simulator.engine.state import Slice, World, as_slice
 
 
 def trace_row(world: World, event: int, source: int, target: int) -> Any:
@@ -27,7 +29,7 @@ def trace_frame(world: World, event: int, frame: Any, link: int, cause: int) -> 
     row.message, row.bytes, row.phase, row.cause = frame.message, frame.bytes, frame.phase, cause
     row.latency = row.time - frame.sent_at
     if frame.slot != NONE:
-        row.slice = as_phase(world.phases[frame.slot]).info[0].slice
+        row.slice = as_slice(world.slices[frame.slot]).info[0].slice
     return row
 
 
@@ -38,18 +40,18 @@ def _take_values(world: World, count: int) -> int:
     return status.valued - count
 
 
-def trace_payload(world: World, phase: Phase, offset: int, rows: int) -> None:
+def trace_payload(world: World, piece: Slice, offset: int, rows: int) -> None:
     """For the row that comes next."""
-    width = phase.payload.shape[1]
+    width = piece.payload.shape[1]
     values = part(world.trace_values, _take_values(world, rows * width), rows * width)
     for k in range(len(values)):
-        values[k] = phase.info[0].sign * phase.cells[offset * width + k]
+        values[k] = piece.info[0].sign * piece.cells[offset * width + k]
 
 
-def trace_estimate(world: World, phase: Phase, node: int, message: int) -> None:
-    info = phase.info[0]
+def trace_estimate(world: World, piece: Slice, node: int, message: int) -> None:
+    info = piece.info[0]
     values = part(world.trace_values, _take_values(world, info.entries), info.entries)
-    estimate(phase, node, values)
+    estimate(piece, node, values)
     for k in range(len(values)):
         values[k] *= info.sign
     row = trace_row(world, ESTIMATE, node, NONE)

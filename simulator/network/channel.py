@@ -9,10 +9,10 @@ from pydantic import Field, model_validator
 from scipy.spatial import cKDTree
 from scipy.special import comb, ndtri
 
-from simulator.errors import BadKey, suggest
-from simulator.network.layout import Indices, Layout, check_links
-from simulator.protocol import Floats
-from simulator.scenario.settings import Settings
+from simulator.base.arrays import Floats, Indices
+from simulator.base.errors import BadKey, suggest
+from simulator.base.settings import Settings
+from simulator.network.layout import Layout, check_links
 
 FULL_FRAME = 127  # bytes
 LOCK = -5.0  # dB of signal over noise and interference, above which a receiver follows a frame

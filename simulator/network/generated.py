@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from simulator.errors import BadKey
-from simulator.network.layout import Indices, Layout, Sized, Topology, check_links
-from simulator.protocol import Floats
-from simulator.scenario.settings import MAX_NODES
+from simulator.base.arrays import Floats, Indices
+from simulator.base.errors import BadKey
+from simulator.base.settings import MAX_NODES
+from simulator.network.layout import Layout, Sized, Topology, check_links
 
 SPACING = 50.0  # metres
 

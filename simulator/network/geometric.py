@@ -6,11 +6,11 @@ import numpy as np
 from pydantic import Field
 from scipy.spatial import cKDTree
 
-from simulator.errors import BadKey
+from simulator.base.arrays import Floats, Indices
+from simulator.base.errors import BadKey
 from simulator.network.channel import Channel
-from simulator.network.layout import Indices, Layout, Sized, check_links
+from simulator.network.layout import Layout, Sized, check_links
 from simulator.network.network import label_groups
-from simulator.protocol import Floats
 
 PATIENCE = 30  # redraws in a row that may fail to shrink the stragglers by a tenth
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simulator.protocol import Floats
+from simulator.base.arrays import Floats
 
 EQUATOR, ECCENTRICITY_SQUARED = 6_378_137.0, 6.69437999014e-3  # WGS 84
 

@@ -9,14 +9,14 @@ import networkx as nx
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from simulator.errors import BadKey, suggest
+from simulator.base.arrays import Floats, Indices
+from simulator.base.errors import BadKey, suggest
+from simulator.base.settings import InputFile
 from simulator.network.generated import ring_pairs
 from simulator.network.globe import east_north_up
-from simulator.network.layout import Indices, Layout, Sized, Topology, check_links
+from simulator.network.layout import Layout, Sized, Topology, check_links
 from simulator.network.measured import from_rows
 from simulator.network.network import label_groups
-from simulator.protocol import Floats
-from simulator.scenario.settings import InputFile
 from simulator.tables.cells import check_size
 
 SPARSE = 20  # nodes for each neighbour, from which repeated links are few enough to mend

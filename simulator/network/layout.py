@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from simulator import memory
-from simulator.errors import BadKey
-from simulator.scenario.settings import MAX_NODES, Component
+from simulator.base import memory
+from simulator.base.arrays import Indices
+from simulator.base.errors import BadKey
+from simulator.base.settings import MAX_NODES, Component
 
 if TYPE_CHECKING:
     from simulator.network.channel import Channel
 
 MAX_LINKS = 100_000_000
-Indices = NDArray[np.integer]
 
 
 @dataclass
@@ -51,6 +51,8 @@ class Layout:
 
 
 class Topology(Component):
+    """Subclass this for a kind of network. Annotated fields become the keys under `network`."""
+
     changes: ClassVar[bool] = False  # its layout has a timeline
 
     keep: Literal["all", "largest"] = Field("all", description="Simulate every group, or only the largest.")

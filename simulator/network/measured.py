@@ -7,12 +7,12 @@ from typing import NoReturn, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from simulator.errors import BadKey
+from simulator.base.arrays import Floats, Indices
+from simulator.base.errors import BadKey
+from simulator.base.settings import Column
 from simulator.network.channel import Channel, pairs_within
 from simulator.network.globe import east_north_up
-from simulator.network.layout import Indices, Layout, Topology
-from simulator.protocol import Floats
-from simulator.scenario.settings import Column
+from simulator.network.layout import Layout, Topology
 from simulator.tables.table import Table, TableFile, read_table
 
 _PLANE, _GLOBE = ("x", "y"), ("latitude", "longitude")

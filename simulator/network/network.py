@@ -7,8 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra, reverse_cuthill_mckee
 
-from simulator.errors import BadKey, listed
-from simulator.network.layout import Indices, Layout
+from simulator.base.arrays import Indices
+from simulator.base.errors import BadKey, listed
+from simulator.network.layout import Layout
 
 OUT = 2**31 - 1  # sorts the links of nodes that are not kept last
 SEARCH_BUDGET = 2_000_000  # link visits spent on tightening the diameter bound
@@ -74,9 +75,16 @@ class Network:
     def ids(self) -> list[str]:
         return [self.all_ids[index] for index in self.kept.tolist()]
 
+    @cached_property
+    def id_of(self) -> list[str]:
+        """By node."""
+        ids = self.ids
+        return [ids[row] for row in self.row.tolist()]
+
     def rename(self, all_ids: list[str]) -> None:
         self.all_ids = all_ids
-        vars(self).pop("ids", None)
+        for name in ("ids", "id_of"):
+            vars(self).pop(name, None)
 
     def check_ids(self, names: list[str], key: str | tuple[str | int, ...]) -> None:
         for name in sorted(set(names).difference(self.ids if names else ())):

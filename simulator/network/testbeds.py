@@ -6,11 +6,11 @@ import numpy as np
 from pydantic import Field
 from scipy.special import ndtr
 
-from simulator.errors import BadKey, listed
-from simulator.network.layout import Indices, Layout, Topology
+from simulator.base.arrays import Floats, Indices
+from simulator.base.errors import BadKey, listed
+from simulator.base.settings import Duration, InputFile
+from simulator.network.layout import Layout, Topology
 from simulator.network.measured import check_quality, from_rows, number_nodes
-from simulator.protocol import Floats
-from simulator.scenario.settings import Duration, InputFile
 from simulator.tables.cells import NUMBER
 from simulator.tables.table import Table, TableFile, Wanted, read_table
 

@@ -4,9 +4,8 @@ import networkx as nx
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
-from simulator.network.layout import Indices
+from simulator.base.arrays import Floats, Indices
 from simulator.network.network import adjacency, label_groups
-from simulator.protocol import Floats
 
 MOST_SPRINGS, MANY = 400, 50_000
 

@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from simulator.output.folder import REPORT, TABLES
+from simulator.output.folder import TABLES
 from simulator.output.tables import write_table
-from simulator.results import Results
 from simulator.scenario.model import Loaded
+from simulator.simulation.results import Results
 
 
 def write_files(folder: Path, loaded: Loaded, results: Results, plots: bool) -> None:
@@ -19,7 +19,5 @@ def write_files(folder: Path, loaded: Loaded, results: Results, plots: bool) -> 
         write_table(folder / f"{name}.csv", table)
     if plots:
         from simulator.output.plots import draw_plots
-        from simulator.report.page import write_page
 
         draw_plots(folder, loaded, results)
-        write_page(folder, folder / REPORT, sorted(path.name for path in folder.iterdir()))

@@ -17,9 +17,10 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
-from simulator.errors import InputError, MotesimError, listed
-from simulator.output.provenance import FORMAT_VERSION, file_hash
-from simulator.scenario.settings import Sources
+from simulator.base.errors import InputError, MotesimError, listed
+from simulator.base.formats import FORMAT_VERSION
+from simulator.base.settings import Sources
+from simulator.output.provenance import file_hash
 
 META, TRACE, REPLAY, REPORT = "meta.json", "trace.parquet", "replay.npz", "report.html"
 TABLES = ("nodes", "links", "history", "reports", "log")

@@ -11,11 +11,11 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from simulator.errors import blame
+from simulator.base.errors import blame
 from simulator.output.arrangement import arrange_pairs
 from simulator.output.folder import PLOTS
-from simulator.results import Results
 from simulator.scenario.model import Loaded
+from simulator.simulation.results import Results
 
 MOST_NODES, MOST_LINKS = 100_000, 30_000
 MOST_LABELS = 60

@@ -8,12 +8,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from simulator.base.formats import FORMAT_VERSION
 from simulator.scenario.registry import FAMILIES, installed, own_packages
 
 if TYPE_CHECKING:
     from simulator.scenario.model import Loaded
 
-FORMAT_VERSION = 1
 _LIBRARIES = ("motesim", "numba", "numpy", "scipy", "simpy", "networkx", "pyarrow")
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from simulator.errors import listed
+from simulator.base.errors import listed
 
 _MEANINGS = {
     "converged": "every node stopped within the tolerance",

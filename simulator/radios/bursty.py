@@ -5,13 +5,14 @@ import math
 import numpy as np
 from pydantic import Field
 
+from simulator.base.events import BURST
+from simulator.base.settings import Duration
 from simulator.engine.frames import count_dropped, hear
-from simulator.engine.indexing import part
-from simulator.engine.state import BURST, World
+from simulator.engine.jit.indexing import part
+from simulator.engine.state import World
 from simulator.network.network import Network
-from simulator.radios.base import RadioState
+from simulator.plugins.radio import RadioState
 from simulator.radios.lossy import BAD, BAD_LOSS, GOOD, Lossy, lose_copies
-from simulator.scenario.settings import Duration
 
 LOOKED_AT, WAS_BAD = 1, 2  # in world.radio_links
 

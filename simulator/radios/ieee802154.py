@@ -5,12 +5,13 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Discriminator, Field, Tag
 
-from simulator.engine.state import NONE, Array, World
+from simulator.base.arrays import NONE, Array
+from simulator.engine.state import World
 from simulator.network.channel import Channel, PathLoss
 from simulator.network.layout import Layout, Topology
 from simulator.network.network import Network
+from simulator.plugins.radio import FRAME_PAYLOAD, Radio, RadioState
 from simulator.radios import medium
-from simulator.radios.base import FRAME_PAYLOAD, Radio, RadioState
 from simulator.radios.mac import NODE_WORDS, proceed, take_message
 
 _MODES = {"none": medium.NO_COLLISIONS, "destructive": medium.DESTRUCTIVE, "sinr": medium.BY_SINR}

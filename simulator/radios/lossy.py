@@ -6,15 +6,17 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Discriminator, Field, Tag
 
+from simulator.base.arrays import Array
+from simulator.base.errors import BadKey
+from simulator.base.events import DROP, LOSS, WEAK_LINK
+from simulator.base.settings import Duration, Settings
 from simulator.engine.events import schedule
 from simulator.engine.frames import count_dropped, count_sent
-from simulator.engine.indexing import part
-from simulator.engine.state import DROP, LOSS, RADIO, WEAK_LINK, Array, World
+from simulator.engine.jit.indexing import part
+from simulator.engine.state import RADIO, World
 from simulator.engine.tracing import trace_frame
-from simulator.errors import BadKey
 from simulator.network.network import Network
-from simulator.radios.base import FRAME_OVERHEAD, FRAME_PAYLOAD, Radio, RadioState
-from simulator.scenario.settings import Duration, Settings
+from simulator.plugins.radio import FRAME_OVERHEAD, FRAME_PAYLOAD, Radio, RadioState
 
 # In world.radio. From FATES on, it says of each of the next few hundred copies whether it will be lost.
 FIXED_DELAY, MEAN_DELAY, JITTER, COPIES_PER_NAT, HAS_QUALITY, HAS_EDGE, GOOD, BAD, BAD_LOSS = range(9)

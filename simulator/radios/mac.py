@@ -5,21 +5,13 @@ A node serves the first message of its queue, and every event names that message
 
 from typing import Any
 
+from simulator.base.arrays import NONE
+from simulator.base.events import ACK, AIR, CHANNEL_BUSY, LOSS, NODE_DOWN, QUEUE_FULL
 from simulator.engine.events import schedule
 from simulator.engine.frames import count_dropped, count_sent, hear, is_broken
-from simulator.engine.state import (
-    ACK,
-    AIR,
-    CHANNEL_BUSY,
-    LOSS,
-    NODE_DOWN,
-    NONE,
-    QUEUE_FULL,
-    RADIO,
-    World,
-)
+from simulator.engine.state import RADIO, World
 from simulator.engine.tracing import trace_frame
-from simulator.radios.base import BYTE_TIME, FRAME_OVERHEAD, FRAME_PAYLOAD, PHY_BYTES
+from simulator.plugins.radio import BYTE_TIME, FRAME_OVERHEAD, FRAME_PAYLOAD, PHY_BYTES
 from simulator.radios.medium import (
     ACKS,
     ACKS_SENT,

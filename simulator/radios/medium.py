@@ -8,9 +8,11 @@ import math
 
 import numpy as np
 
-from simulator.engine.state import COLLISION, HALF_DUPLEX, LOSS, NONE, WEAK_LINK, Array, World
+from simulator.base.arrays import NONE, Array
+from simulator.base.events import COLLISION, HALF_DUPLEX, LOSS, WEAK_LINK
+from simulator.engine.state import World
 from simulator.network.channel import LOCK, bit_error_rate
-from simulator.radios.base import BYTE_TIME, PHY_BYTES
+from simulator.plugins.radio import BYTE_TIME, PHY_BYTES
 
 # In world.radio. A table of -log(1 - BER) follows them.
 POWER, BUSY, CAPTURE, COLLISIONS, EXTRA_LOSS, HAS_PATH, CSMA, ACKS, RETRIES, QUEUE, FRAMES, ACKS_SENT = range(

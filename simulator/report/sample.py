@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from simulator.engine.state import DROP, LINK_DOWN, NONE, RECEIVE, TRACE
-from simulator.history import Sample
-from simulator.simulation import Simulation
-from simulator.trace.keys import CAUSES
+from simulator.base.arrays import NONE
+from simulator.base.events import CAUSES, DROP, LINK_DOWN, RECEIVE
+from simulator.engine.state import TRACE
+from simulator.simulation.history import Sample
+from simulator.simulation.stepping import Simulation
 
 MOST_LINKS = 80_000
 # An error is one byte: 12 steps a decade up from 1e-17.
@@ -41,7 +42,7 @@ def save_sample(path: Path, simulation: Simulation, history: list[Sample]) -> No
     )
     rows = rows[(rows["cause"] == NONE) | (rows["cause"] != LINK_DOWN if moving else linked)]
     arrays: dict[str, Any] = {
-        "ids": np.frombuffer("\0".join(simulation.ids[node] for node in sampler.nodes).encode(), np.uint8),
+        "ids": np.frombuffer("\0".join(network.id_of[node] for node in sampler.nodes).encode(), np.uint8),
         "causes": np.array(CAUSES),
         "links": links[:: len(links) // MOST_LINKS + 1],
         "tolerance": simulation.scenario.consensus.tolerance,

@@ -13,8 +13,8 @@ from typing import Any
 
 import yaml
 
-from simulator.errors import InputError
-from simulator.scenario.settings import Sources
+from simulator.base.errors import InputError
+from simulator.base.settings import Sources
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 40

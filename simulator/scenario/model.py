@@ -15,20 +15,20 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
-from simulator.behaviour import Behaviour
+from simulator.base.errors import BadKey, InputError
+from simulator.base.settings import Component, Settings, Sources, duration_or
 from simulator.change.keys import Beacons, Change, Clocks, Mobility
-from simulator.energy import Energy
-from simulator.errors import BadKey, InputError
+from simulator.engine.consensus.keys import ConsensusKeys
 from simulator.network.layout import Topology
-from simulator.protocol import Protocol
-from simulator.radios.base import Radio
+from simulator.plugins.behaviour import Behaviour
+from simulator.plugins.protocol import Protocol
+from simulator.plugins.radio import Radio
+from simulator.radios.energy import Energy
 from simulator.scenario.document import Document, KeyPath, to_yaml
 from simulator.scenario.registry import choose, installed, load
-from simulator.scenario.settings import MAX_NODES, Component, Settings, Sources, duration_or
-from simulator.trace.keys import TraceKeys
+from simulator.scenario.trace_keys import TraceKeys
 
 _AUTO = duration_or("auto")
-_STOP = duration_or("rounds", "oracle", "never")
 
 
 @dataclass(frozen=True)
@@ -76,31 +76,13 @@ def _chosen(default: str, description: str) -> Any:
     return Field(default, validate_default=True, description=description)
 
 
-class Consensus(Settings):
+class Consensus(ConsensusKeys):
     average: Annotated[Protocol, Kinds("protocols", Protocol, "flow-updating", "average")] = _chosen(
         "flow-updating", "The protocol behind `sensor.average`."
     )
     extremes: Annotated[Protocol, Kinds("protocols", Protocol, "flood", "extremes")] = _chosen(
         "flood", "The protocol behind `sensor.maximum` and `sensor.minimum`."
     )
-    tolerance: float = Field(1e-6, ge=1e-12, lt=1, description="Relative error that counts as converged.")
-    stop: Annotated[Literal["rounds", "oracle", "never"] | float, _STOP[0], _STOP[1]] = Field(
-        "rounds",
-        description="What ends a phase: the nodes' own rounds rule, an oracle that sees when all are within "
-        "the tolerance, a fixed duration, or nothing but `time_limit`.",
-    )
-    period: Annotated[Literal["auto"] | float, _AUTO[0], _AUTO[1]] = Field(
-        "auto",
-        description="Mean time between a node's ticks. `auto` is 1 s, or more where a phase would fill over "
-        "20% of a neighbourhood's airtime.",
-    )
-    diameter: int | None = Field(
-        None, ge=1, le=MAX_NODES, description="The bound on hops that nodes are given. Default: a safe one."
-    )
-
-    @property
-    def period_seconds(self) -> float:
-        return 1.0 if self.period == "auto" else self.period
 
 
 class Scenario(Settings):

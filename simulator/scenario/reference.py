@@ -7,8 +7,8 @@ from typing import Any, get_args
 
 from pydantic.fields import FieldInfo
 
+from simulator.base.settings import Component, Settings
 from simulator.scenario.model import Kinds, Scenario
-from simulator.scenario.settings import Component, Settings
 
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 _WORDS = {"string": "text", "boolean": "true or false", "object": "mapping", "array": "list"}

@@ -14,8 +14,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from simulator.errors import BadKey, blame, suggest
-from simulator.scenario.settings import Component, Sources
+from simulator.base.errors import BadKey, blame, suggest
+from simulator.base.settings import Component, Sources
 
 FAMILIES = ("behaviours", "protocols", "radios", "networks")
 

@@ -1,17 +1,28 @@
-"""SimPy's environment, with the few additions that sharing time with the loop needs."""
+"""SimPy's environment, with the few additions that sharing time with the loop needs.
+
+Every use of SimPy's internals is here.
+"""
 
 import math
 from collections import deque
 from collections.abc import Callable
 from heapq import heappush
+from operator import attrgetter
+from types import MethodType
+from typing import Any
 
 import simpy
 from simpy.events import NORMAL, URGENT
 
 _new = object.__new__
+_RESUME = simpy.Process._resume
 
 
 class Clock(simpy.Environment):
+    """Time, SimPy's queue of events, and the time limit. A `renewable` limit moves on with progress."""
+
+    now = property(attrgetter("_now"))  # as SimPy's own, without a call into Python
+
     def __init__(self, limit: float, renewable: bool) -> None:
         super().__init__(0.0)
         self.deadline = limit
@@ -47,3 +58,23 @@ class Clock(simpy.Environment):
         timeout.callbacks = [] if action is None else [action]
         heappush(self.agenda, (self._now + float(seconds), NORMAL, next(self._eid), timeout))
         return timeout
+
+    def new_event(self) -> simpy.Event:
+        """As `simpy.Event(self)` does, in half the time."""
+        event = _new(simpy.Event)
+        event.env, event.callbacks = self, []
+        return event
+
+
+def resume_at_once(event: Any, value: Any) -> bool:
+    """If one process alone waits on the event, hand it `value` without queueing. Returns whether it did."""
+    callbacks = event.callbacks
+    if (
+        len(callbacks) != 1
+        or type(resume := callbacks[0]) is not MethodType
+        or resume.__func__ is not _RESUME
+    ):
+        return False
+    event._ok, event._value, event.callbacks = True, value, None
+    resume(event)
+    return True

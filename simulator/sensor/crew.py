@@ -1,152 +1,121 @@
-"""The sensors and their processes: starting them, seeing them end, and killing those that crash."""
+"""The sensors of a run: starting their behaviour, seeing it end, and crashing and booting them."""
 
-import copy
 import math
-from collections import defaultdict
-from collections.abc import Generator
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Generator
 
 import numpy as np
-import simpy
 
-from simulator.behaviour import Process
-from simulator.engine.state import Array
-from simulator.errors import MotesimError, blame
+from simulator.base.arrays import Floats
+from simulator.base.events import CRASH, JOIN
+from simulator.engine.live import Live
+from simulator.engine.remarks import Remarks
+from simulator.plugins.behaviour import Behaviour, Process
+from simulator.sensor.clock import Clock
+from simulator.sensor.journal import Journal
+from simulator.sensor.knowledge import Knowledge
+from simulator.sensor.phases import Phases
+from simulator.sensor.post import Post
+from simulator.sensor.processes import Processes
 from simulator.sensor.sensor import Sensor
-from simulator.streams import SensorSeeds
-
-if TYPE_CHECKING:
-    from simulator.simulation import Simulation
-
-TAIL = 3.0  # standard deviations at which drift is cut off
 
 
 class Crew:
-    def __init__(self, simulation: "Simulation") -> None:
-        self._simulation, self._clock = simulation, simulation.clock
-        network, setup, clocks = simulation.network, simulation.setup, simulation.scenario.clocks
-        self.given = MappingProxyType({name: _read_only(value) for name, value in setup.given.items()})
-        self.has_reading = _present(setup.readings, network.size)  # in the user's order
+    """Builds each `Sensor` on the parts that serve it, and knows whom the run still waits for."""
+
+    def __init__(
+        self,
+        behaviour: Behaviour,
+        clock: Clock,
+        live: Live,
+        remarks: Remarks,
+        knowledge: Knowledge,
+        post: Post,
+        phases: Phases,
+        journal: Journal,
+    ) -> None:
+        self._behaviour, self._clock, self._live, self._remarks = behaviour, clock, live, remarks
+        self._knowledge, self._post, self._phases, self._journal = knowledge, post, phases, journal
+        network = live.network
+        self._processes = Processes(clock, network.id_of, live.changing)
+        self._on_return: Callable[[int], None] = self._returned  # bound once for all
         self.finished_at = np.full(network.size, math.nan)
         self.awaited = 0  # sensors whose process has yet to return, and changes that will bring more
-        self.listening = 0.0  # how long a node without neighbours waits for beacons before it starts
-        self._processes: defaultdict[int, list[simpy.Process]] = defaultdict(list)  # if nodes can crash
-        self.seeds = SensorSeeds(simulation.streams, network.size)
-        self._on_end = self._ended  # bound once for all
-        rng = simulation.streams.generator("hardware")
-        rates = 1 + 1e-6 * clocks.drift * np.clip(rng.standard_normal(network.size), -TAIL, TAIL)
-        simulation.kernel.world.motes["rate"] = rates[network.row]
-        self._late = (clocks.late * rng.random(network.size))[network.row]
-        readings = [None] * network.size if setup.readings is None else copy.deepcopy(setup.readings)
-        if isinstance(readings, np.ndarray) and readings.ndim == 1:
-            readings = readings.tolist()
-        present, speeds = self.has_reading.tolist(), rates.tolist() if clocks.drift else [1.0] * network.size
+        present = knowledge.has_reading[network.row].tolist()
         self.sensors = [
-            Sensor(simulation, node, readings[row], present[row], speeds[row])
-            for node, row in enumerate(network.row.tolist())
+            self._new_sensor(node, reading, present[node], False)
+            for node, reading in enumerate(knowledge.readings())
         ]
 
-    def start_all(self) -> None:
-        network, up = self._simulation.network, self._simulation.live.up
-        waits = self._late + self.listening * self._simulation.scenario.beacons.discover
-        nodes = network.node_at[up[network.node_at]]
-        for node, wait in zip(nodes.tolist(), waits[nodes].tolist(), strict=True):
-            self._start(self.sensors[node], wait)
+    def _new_sensor(self, node: int, reading: object, has_reading: bool, newcomer: bool) -> Sensor:
+        return Sensor(
+            node,
+            self._live.network.id_of[node],
+            reading,
+            has_reading,
+            newcomer,
+            self._live.rates[node],
+            self._clock,
+            self._knowledge,
+            self._post,
+            self._phases,
+            self._journal,
+            self._processes,
+        )
 
-    def boot(self, node: int) -> None:
+    def start_all(self, waits: Floats) -> None:
+        """Start each node that is up, in the user's order, after its wait."""
+        order = self._live.network.node_at
+        nodes = order[self._live.up[order]]
+        for node, wait in zip(nodes.tolist(), waits[nodes].tolist(), strict=True):
+            self._start(node, wait)
+
+    def expect(self, changes: int) -> None:
+        """Keep the run going for so many more changes that bring nodes, or with -1 for one fewer."""
+        self.awaited += changes
+
+    def boot(self, node: int, wait: float) -> None:
         """A node joins or restarts, with its reading and nothing else."""
-        simulation, old = self._simulation, self.sensors[node]
-        simulation.live.set_up(node, True, self._clock.now)
-        simulation.recorder.note(self._clock.now, "join", node)
-        readings, row = simulation.setup.readings, simulation.network.row[node]
-        reading = None if readings is None else copy.deepcopy(readings[row])
-        self.sensors[node] = sensor = Sensor(simulation, node, reading, old.has_reading, old._rate)
-        sensor.newcomer = True
-        self._start(sensor, self.listening)
+        self._live.set_up(node, True, self._clock.now)
+        self._remarks.add(self._clock.now, JOIN, node)
+        reading, has_reading = self._knowledge.reading(node), self.sensors[node].has_reading
+        self.sensors[node] = self._new_sensor(node, reading, has_reading, True)
+        self._start(node, wait)
 
     def crash(self, nodes: list[int], cause: str | None = None) -> None:
-        simulation = self._simulation
-        simulation.collect_news()
         for node in nodes:
-            simulation.live.set_up(node, False, self._clock.now)
+            self._live.set_up(node, False, self._clock.now)
         for node in nodes:
-            simulation.recorder.note(self._clock.now, "crash", node, cause)
-            for process in self._processes.pop(node, ()):
-                self._clock.freeze(process)
-            self.sensors[node]._fall_silent()
-            simulation.phases.forget(node)
-            simulation.reports.forget(node)
+            self._remarks.add(self._clock.now, CRASH, node, cause)
+            self._processes.freeze(node)
+            self._knowledge.drop_generator(node)
+            self._post.forget(node)
+            self._phases.forget(node)
+            self._journal.reports.forget(node)
             self.awaited -= math.isnan(self.finished_at[node])
             self.finished_at[node] = math.nan
 
-    def _start(self, sensor: Sensor, wait: float) -> None:
+    def _start(self, node: int, wait: float) -> None:
         self.awaited += 1
-        self.spawn(sensor, self._after(wait, sensor) if wait else self._behave(sensor), main=True)
+        self._processes.start(node, self._after(wait, node) if wait else self._behave(node), self._on_return)
 
-    def _behave(self, sensor: Sensor) -> Process:
+    def _behave(self, node: int) -> Process:
         try:
-            process = self._simulation.scenario.nodes.run(sensor)
+            process = self._behaviour.run(self.sensors[node])
         except Exception as error:
-            raise self._blame(error, sensor) from error
+            raise self._processes.blame(error, node) from error
         return process if isinstance(process, Generator) else _nothing()
 
-    def _after(self, wait: float, sensor: Sensor) -> Process:
+    def _after(self, wait: float, node: int) -> Process:
         yield self._clock.after(wait)
-        yield from self._behave(sensor)
+        yield from self._behave(node)
 
-    def spawn(self, sensor: Sensor, process: Process, main: bool = False) -> simpy.Process:
-        started = _Owned(self._clock, process)
-        started.sensor, started.main, started.callbacks = sensor, main, [self._on_end]
-        if self._simulation.live.changing:
-            self._processes[sensor._node] = [
-                *(old for old in self._processes[sensor._node] if old.is_alive),
-                started,
-            ]
-        return started
-
-    def _blame(self, error: BaseException, sensor: Sensor) -> BaseException:
-        if isinstance(error, MotesimError | MemoryError) or not isinstance(error, Exception):
-            return error
-        return blame(error, f"node {sensor.id}, at {self._clock.now:g} s")
-
-    def _ended(self, process: Any) -> None:
-        sensor = process.sensor
-        if not process.ok:
-            raise self._blame(process.value, sensor) from process.value
-        if process.main and not self._clock.expired and not sensor._silent:
+    def _returned(self, node: int) -> None:
+        if not self._clock.expired:
             self.awaited -= 1
-            self.finished_at[sensor._node] = self._clock.now
-            if not sensor._spawned:
-                self._simulation.phases.retire(sensor._node, sensor._phases)
-
-
-class _Owned(simpy.Process):
-    sensor: Sensor
-    main: bool
+            self.finished_at[node] = self._clock.now
+            if node not in self._processes.spawners:
+                self._phases.retire(node)
 
 
 def _nothing() -> Process:
     yield from ()
-
-
-def _read_only(value: Any) -> Any:
-    """What all nodes share must not become a channel between them."""
-    if isinstance(value, np.ndarray):
-        value = value.copy()
-        value.flags.writeable = False
-    elif isinstance(value, dict):
-        return MappingProxyType({key: _read_only(item) for key, item in value.items()})
-    elif isinstance(value, list):
-        return tuple(map(_read_only, value))
-    return frozenset(value) if isinstance(value, set) else value
-
-
-def _present(readings: Any, size: int) -> Array:
-    if readings is None:
-        return np.zeros(size, bool)
-    if isinstance(readings, np.ndarray) and readings.dtype.kind == "f":
-        return np.asarray(~np.isnan(readings).reshape(size, -1).all(axis=1))
-    return np.array(
-        [not (item is None or (isinstance(item, float) and math.isnan(item))) for item in readings]
-    )

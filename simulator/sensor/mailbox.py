@@ -1,17 +1,14 @@
 """A sensor's received messages, and the `receive` events that wait for them."""
 
 from collections import deque
-from types import MethodType
 from typing import Any, NamedTuple
 
-from simpy import Event, Process
+from simpy import Event
 from simpy.events import Condition
 
-from simulator.sensor.clock import Clock
+from simulator.sensor.clock import Clock, resume_at_once
 
 CROWDED = 8  # receives, from which those that were given up are weeded out
-RESUME = Process._resume
-_new = object.__new__
 
 
 class Message(NamedTuple):
@@ -31,8 +28,7 @@ class Mailbox:
         self.waiting: list[Event] = []  # oldest first
 
     def receive(self, timeout: float | None) -> Event:
-        event = _new(Event)  # as `Event(clock)` does, without the call
-        event.env, event.callbacks = self.clock, []
+        event = self.clock.new_event()
         self.waiting.append(event)
         if self.messages or len(self.waiting) > CROWDED:
             self.clock.chores.append(self.match)
@@ -44,16 +40,9 @@ class Mailbox:
         """`is_next` says that nothing else is due at this instant, so a process need not queue to wake."""
         waiting = self.waiting
         if is_next and len(waiting) == 1 and not self.messages:
-            callbacks = waiting[0].callbacks
-            if (
-                len(callbacks) == 1
-                and type(resume := callbacks[0]) is MethodType
-                and resume.__func__ is RESUME
-            ):
-                event: Any = waiting.pop()
-                event._ok, event._value, event.callbacks = True, message, None
-                resume(event)
+            if resume_at_once(event := waiting.pop(), message):
                 return
+            waiting.append(event)
         self.messages.append(message)
         self.match()
 

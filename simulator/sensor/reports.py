@@ -22,6 +22,8 @@ class Report(NamedTuple):
 
 
 class Reports:
+    """Every report, and each node's latest of each name. A name keeps one shape throughout."""
+
     def __init__(self, size: int) -> None:
         self.all: list[Report] = []
         self.latest: dict[str, list[Any]] = {}  # by name and node

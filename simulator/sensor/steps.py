@@ -22,6 +22,8 @@ class Step(NamedTuple):
 
 
 class Steps:
+    """One node's count of steps, and the values that it has sent and heard."""
+
     def __init__(
         self,
         clock: Clock,

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
+from simulator.base.errors import MotesimError
 from simulator.engine.kernel import compile_ahead
-from simulator.errors import MotesimError
 from simulator.output.folder import REPORT, Destination
 from simulator.output.provenance import library_versions
 from simulator.output.tables import write_table
@@ -75,13 +75,13 @@ def _run_missing(
     )
     saved = str(folder / "scenario.yaml") if folder else plan.document.name
     show_progress(resumed, total)
-    with closing(executor(_bundle(plan), tasks)) as outcomes:
-        for done, (task, outcome) in enumerate(outcomes, resumed + 1):
+    with closing(executor(_bundle(plan), tasks)) as answers:
+        for done, (task, answer) in enumerate(answers, resumed + 1):
             point = plan.points[task.point]
-            store.add(point.fingerprint, task.run, outcome)
-            for notice in outcome.notices:
+            store.add(point.fingerprint, task.run, answer)
+            for notice in answer.notices:
                 log.warning("%s", notice)
-            if reason := outcome.row.get("failure"):
+            if reason := answer.row.get("failure"):
                 log.error(
                     "A run failed: %s\n  To repeat it: %s", reason, plan.command(point, task.run, saved)
                 )

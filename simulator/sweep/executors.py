@@ -1,4 +1,4 @@
-"""Where a sweep's runs happen. An executor yields each task with its outcome, in any order."""
+"""Where a sweep's runs happen. An executor yields each task with its answer, in any order."""
 
 import multiprocessing
 import os
@@ -13,10 +13,10 @@ from itertools import islice
 from multiprocessing.connection import wait
 from typing import Any
 
-from simulator.errors import InputError
-from simulator.sweep.worker import Bundle, Outcome, Task, perform, remove_copies
+from simulator.base.errors import InputError
+from simulator.sweep.worker import Answer, Bundle, Task, remove_copies, run_task
 
-Outcomes = Generator[tuple[Task, Outcome], None, None]
+Outcomes = Generator[tuple[Task, Answer], None, None]
 Executor = Callable[[Bundle, Iterator[Task]], Outcomes]
 
 
@@ -32,7 +32,7 @@ def choose_executor(jobs: int | None, scheduler: str | None) -> Executor:
 
 def in_this_process(bundle: Bundle, tasks: Iterator[Task]) -> Outcomes:
     for task in tasks:
-        yield task, perform(bundle, task)
+        yield task, run_task(bundle, task)
 
 
 def in_processes(jobs: int, bundle: Bundle, tasks: Iterator[Task]) -> Outcomes:
@@ -58,14 +58,14 @@ def in_processes(jobs: int, bundle: Bundle, tasks: Iterator[Task]) -> Outcomes:
             for pipe in wait(list(busy)):
                 task = busy.pop(pipe)
                 try:
-                    outcome = pipe.recv()
+                    answer = pipe.recv()
                 except (EOFError, OSError):
-                    pipe, outcome = None, Outcome.failure("its worker was killed, perhaps for lack of memory")
+                    pipe, answer = None, Answer.failure("its worker was killed, perhaps for lack of memory")
                 if following := next(tasks, None):
                     assign(following, pipe)
                 elif pipe:
                     pipe.close()
-                yield task, outcome
+                yield task, answer
     finally:
         for process in processes:
             if busy:
@@ -80,7 +80,7 @@ def _serve(pipe: Any, bundle: Bundle) -> None:
     try:
         with suppress(EOFError, OSError):
             while True:
-                pipe.send(perform(bundle, pipe.recv()))
+                pipe.send(run_task(bundle, pipe.recv()))
     finally:
         remove_copies()
 
@@ -116,12 +116,12 @@ def on_dask(address: str, bundle: Bundle, tasks: Iterator[Task]) -> Outcomes:
                 return
             for future in arriving.next_batch():
                 try:
-                    outcome = future.result()
+                    answer = future.result()
                 except Exception as error:
-                    outcome = Outcome.failure(f"its worker failed: {type(error).__name__}: {error}")
-                yield waiting.pop(future.key), outcome
+                    answer = Answer.failure(f"its worker failed: {type(error).__name__}: {error}")
+                yield waiting.pop(future.key), answer
 
 
-def _perform_packed(bundle: Bundle, task: bytes) -> Outcome:
+def _perform_packed(bundle: Bundle, task: bytes) -> Answer:
     """Packed, or Dask would search the scenario for keys and tasks of its own."""
-    return perform(bundle, pickle.loads(task))
+    return run_task(bundle, pickle.loads(task))

@@ -14,12 +14,12 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from simulator.errors import InputError
+from simulator.base.errors import InputError
+from simulator.base.settings import Settings, Sources, in_seconds
 from simulator.output.provenance import provenance
-from simulator.runner import prepare
 from simulator.scenario.document import Document, KeyPath, to_yaml
 from simulator.scenario.model import Loaded, Scenario, explained, validate
-from simulator.scenario.settings import Settings, Sources, in_seconds
+from simulator.simulation.stages import prepare
 
 MAX_POINTS = 10_000
 MAX_RUNS = 10_000_000

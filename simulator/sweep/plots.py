@@ -9,9 +9,8 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from simulator.base.arrays import Floats, Table
 from simulator.output.plots import EXACT, STYLE
-from simulator.protocol import Floats
-from simulator.results import Table
 from simulator.sweep.tables import CONFIDENCE, SweepResults
 
 MOST_PLOTS, MOST_LINES = 24, 10

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from simulator.output.provenance import FORMAT_VERSION
-from simulator.protocol import Floats
-from simulator.sweep.worker import HISTORY, Outcome
+from simulator.base.arrays import Floats
+from simulator.base.formats import FORMAT_VERSION
+from simulator.sweep.worker import HISTORY, Answer
 
 NAME = ".finished.sqlite"
 
@@ -28,8 +28,8 @@ class Store:
     def close(self) -> None:
         self._database.close()
 
-    def add(self, point: str, run: int, outcome: Outcome) -> None:
-        entry = point, run, "failure" in outcome.row, json.dumps(outcome.row), outcome.history
+    def add(self, point: str, run: int, answer: Answer) -> None:
+        entry = point, run, "failure" in answer.row, json.dumps(answer.row), answer.history
         self._database.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?)", entry)
 
     def _select(self, columns: str, point: str, runs: range) -> sqlite3.Cursor:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from simulator.protocol import Floats
-from simulator.results import Table
+from simulator.base.arrays import Floats, Table
+from simulator.output.row import TOTALS
 from simulator.sweep.plan import Plan
-from simulator.sweep.worker import HISTORY, TOTALS
+from simulator.sweep.worker import HISTORY
 
 if TYPE_CHECKING:
     from simulator.sweep.store import Store

@@ -11,9 +11,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from simulator import memory
-from simulator.errors import BadKey
-from simulator.scenario.settings import MAX_FILE_BYTES, TOO_LARGE
+from simulator.base import memory
+from simulator.base.errors import BadKey
+from simulator.base.settings import MAX_FILE_BYTES, TOO_LARGE
 
 SEPARATORS = "\t;,| "  # in order of preference: titles and ids hold spaces, and numbers may hold commas
 SAMPLE, VOTERS = 200, 15  # rows that decide the header, and the separator

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from simulator.errors import BadKey, listed, suggest
-from simulator.scenario.settings import InputFile, Settings
+from simulator.base.errors import BadKey, listed, suggest
+from simulator.base.settings import InputFile, Settings
 from simulator.tables import cells, timestamps
 from simulator.tables.cells import MISSING, NUMBER, SAMPLE, Row, fold, width
 

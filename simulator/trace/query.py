@@ -16,11 +16,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import compute, parquet
 
-from simulator.errors import InputError, listed, suggest
+from simulator.base.errors import InputError, listed, suggest
+from simulator.base.events import CAUSES, EVENTS
+from simulator.base.settings import in_seconds
 from simulator.output.arrow import numbers, texts
 from simulator.output.folder import check_format
-from simulator.scenario.settings import in_seconds
-from simulator.trace.keys import CAUSES, EVENTS, TraceKeys
+from simulator.scenario.trace_keys import TraceKeys
 
 CODED = ("event", "source", "target", "cause")
 WITH_STATISTICS = ("time", "message", "bytes", "phase", "slice", "text")  # on CODED they cost half the speed

@@ -5,12 +5,13 @@ import hashlib
 import json
 import logging
 import shlex
+from functools import partial
 from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from simulator.errors import InputError, MotesimError, listed
+from simulator.base.errors import InputError, MotesimError, listed
 from simulator.output.folder import TRACE, Saved
 from simulator.output.provenance import file_hash, versions
 from simulator.trace.query import Trace
@@ -81,18 +82,21 @@ def _check_unchanged(saved: Saved) -> None:
 
 
 def _replay(saved: Saved, options: list[str], full: bool, file: Path, expected: dict[str, Any]) -> None:
-    from simulator.api import open_scenario
-    from simulator.runner import perform
+    from simulator.output.row import as_row
+    from simulator.scenario.document import Document
     from simulator.scenario.model import validate
-    from simulator.sweep.worker import as_row
+    from simulator.simulation.stages import simulate
+    from simulator.trace.writer import trace_writer
 
     run = int(options[0].removeprefix("--run=")) if options else None
     overrides: dict[str, Any] = {"sweep": {}} | (
         {"trace": {"payloads": True, "estimates": True}} if full else {}
     )
     assignments = [option.removeprefix("--set=") for option in options[1:]]
-    document = open_scenario(saved.path / "scenario.yaml", overrides, assignments, None, run)
-    results = perform(validate(document), file, None, None)
+    document = Document.open(
+        saved.path / "scenario.yaml", overrides | ({"run": run, "runs": 1} if options else {}), assignments
+    )
+    results = simulate(validate(document), partial(trace_writer, file))
     if options:
         found = as_row(results).items()
         differ = [

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from simulator.trace.keys import CAUSES
+from simulator.base.events import CAUSES
 from simulator.trace.query import CODED
 
 if TYPE_CHECKING:

@@ -11,14 +11,17 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from simulator.engine.state import NONE, TRACE, Array
+from simulator.base.arrays import NONE, Array
+from simulator.base.events import CAUSES, EVENTS
+from simulator.base.formats import FORMAT_VERSION
+from simulator.engine.remarks import Remark
+from simulator.engine.state import TRACE
 from simulator.network.network import Network
 from simulator.output.arrow import numbers, texts
-from simulator.output.provenance import FORMAT_VERSION
 from simulator.scenario.model import Scenario
-from simulator.trace.keys import CAUSES, EVENTS, TraceKeys
+from simulator.scenario.trace_keys import TraceKeys
+from simulator.simulation.recorder import Write
 from simulator.trace.query import WITH_STATISTICS
-from simulator.trace.recorder import Note, Write
 
 _COLUMNS = ("time", "event", "message", "source", "target", "cause", "bytes", "phase", "latency", "slice")
 _ALWAYS_FILLED = ("time", "event", "source")
@@ -35,7 +38,7 @@ OPTIONS: dict[str, Any] = {
 @contextmanager
 def trace_writer(path: Path, network: Network, scenario: Scenario) -> Iterator[Write]:
     keys, radio = scenario.trace or TraceKeys(), scenario.radio
-    ids = [network.ids[row] for row in network.row.tolist()]
+    ids = network.id_of
     words = {"event": texts(EVENTS), "cause": texts(CAUSES), "source": texts(ids)}
     words["target"], followed = words["source"], np.r_[np.isin(ids, keys.nodes) if keys.nodes else [], False]
 
@@ -48,8 +51,8 @@ def trace_writer(path: Path, network: Network, scenario: Scenario) -> Iterator[W
             array = numbers(values, None if values.dtype.kind == "f" else values != NONE)
         return _coded(array, words[name], values) if name in words else array
 
-    def table(rows: Array, values: Array, notes: list[Note]) -> Any:
-        rows, text = _merged(rows, notes)
+    def table(rows: Array, values: Array, remarks: list[Remark]) -> Any:
+        rows, text = _merged(rows, remarks)
         columns = {name: column(name, cells) for name, cells in _transposed(rows, room).items()} | {
             "text": text
         }
@@ -69,8 +72,8 @@ def trace_writer(path: Path, network: Network, scenario: Scenario) -> Iterator[W
         }
         file.add_key_value_metadata({f"motesim.{name}": json.dumps(value) for name, value in about.items()})
 
-        def write(rows: Array, values: Array, notes: list[Note]) -> None:
-            if len(kept := table(rows, values, notes)):
+        def write(rows: Array, values: Array, remarks: list[Remark]) -> None:
+            if len(kept := table(rows, values, remarks)):
                 file.write_table(kept)
 
         yield write
@@ -100,13 +103,13 @@ def _no_text(count: int) -> Any:
     return pa.nulls(count, pa.large_string())
 
 
-def _merged(rows: Array, notes: list[Note]) -> tuple[Array, Any]:
-    """The rows with the notes in their places, and the column of text."""
-    if not notes:
+def _merged(rows: Array, remarks: list[Remark]) -> tuple[Array, Any]:
+    """The rows with the remarks in their places, and the column of text."""
+    if not remarks:
         return rows, _no_text(len(rows))
-    place, time, event, node, phase = (np.array(field) for field in list(zip(*notes, strict=True))[:-1])
+    place, time, event, node, phase = (np.array(field) for field in list(zip(*remarks, strict=True))[:-1])
     own = event != NONE
-    added = np.zeros(len(notes), TRACE)
+    added = np.zeros(len(remarks), TRACE)
     for name in ("message", "bytes", "target", "slice", "cause"):
         added[name] = NONE
     added["time"], added["event"], added["source"], added["phase"], added["latency"] = (
@@ -118,8 +121,8 @@ def _merged(rows: Array, notes: list[Note]) -> tuple[Array, Any]:
     )
     rows = np.insert(rows, place[own], added[own])
     which = np.full(len(rows), NONE)
-    which[place + np.cumsum(own) - own] = np.arange(len(notes))
-    return rows, texts([note.text for note in notes]).take(numbers(which, which != NONE))
+    which[place + np.cumsum(own) - own] = np.arange(len(remarks))
+    return rows, texts([remark.text for remark in remarks]).take(numbers(which, which != NONE))
 
 
 def _kept(rows: Array, keys: TraceKeys, followed: Array) -> Array:

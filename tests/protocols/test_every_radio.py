@@ -5,8 +5,8 @@ import pytest
 from support import BARBELL, load, sized
 
 import simulator
-from simulator.runner import prepare
 from simulator.scenario.registry import installed
+from simulator.simulation.stages import prepare
 
 RADIOS = {"lossy": {"loss": 0.3, "jitter": 0.5}, "bursty": {}, "ieee802154": {}}
 EXACT = [

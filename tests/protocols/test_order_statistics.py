@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from support import sized
 
 from simulator import Frame, Node, merge_extremes
-from simulator.engine.call import Call
+from simulator.engine.consensus.call import Call
 
 
 @given(

@@ -7,7 +7,7 @@ from support import SCENARIOS, load, read_trace, sized
 
 import simulator
 from simulator import InputError
-from simulator.runner import prepare
+from simulator.simulation.stages import prepare
 
 BASE = {"network": sized("geometric", 100), "radio": {"loss": 0.3}, "nodes": "average"}
 

@@ -10,7 +10,8 @@ from support import simulate, sized
 
 import simulator
 from simulator import PluginError
-from simulator.engine import compiler, kernel
+from simulator.engine import kernel
+from simulator.engine.jit import compiler
 
 FAULTY = """
 def spoil(row, when, fault):

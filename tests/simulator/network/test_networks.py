@@ -10,7 +10,7 @@ import simulator
 from simulator import InputError
 from simulator.network.layout import Layout
 from simulator.network.network import Network
-from simulator.runner import prepare
+from simulator.simulation.stages import prepare
 
 
 def build(keys, seed=1):

@@ -6,7 +6,7 @@ from support import SHARED, load, needs_shared, read_trace, sized
 
 import simulator
 from simulator import InputError
-from simulator.runner import prepare
+from simulator.simulation.stages import prepare
 
 K7 = """{"channels": [11, 12], "node_count": 3}
 datetime,src,dst,channel,mean_rssi,pdr,tx_count

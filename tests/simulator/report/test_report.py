@@ -7,7 +7,7 @@ import pytest
 from support import needs_program, read_trace, simulate, sized
 
 import simulator
-from simulator.trace import sampler
+from simulator.simulation import sampler
 
 SMALL = {"network": sized("geometric", 12, degree=5), "radio": {"loss": 0.3}, "nodes": "average"}
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support import load, sized
 
 from simulator import InputError
-from simulator.runner import prepare
+from simulator.simulation.stages import prepare
 
 CLEAN = "id,x,y,heat\nA1,0.5,0,21.5\n007,10.25,0,-3.25\nno,20,1.5,1250.75\n"
 SPELLINGS = {

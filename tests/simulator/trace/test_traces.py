@@ -15,7 +15,7 @@ from support import ROOT, SCENARIOS, SIMULATE, needs_program, read_trace, simula
 import simulator
 from simulator import InputError, MotesimError, open_trace
 from simulator.scenario.registry import installed
-from simulator.trace import recorder
+from simulator.simulation import recorder
 
 SMALL = {
     "network": sized("geometric", 8, degree=4),

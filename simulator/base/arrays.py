@@ -1,0 +1,12 @@
+"""Names for arrays in annotations, and the mark of an index that points nowhere."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[Any]  # of float64; a narrower hint would only fight numpy's own
+Indices = NDArray[np.integer]
+Table = dict[str, Array]  # columns by name
+NONE = -1

@@ -1,0 +1,1 @@
+"""Consensus inside the loop: the driver of a protocol's handlers, and the rules that stop it."""

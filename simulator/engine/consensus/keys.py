@@ -1,0 +1,35 @@
+"""The scenario keys of consensus."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from simulator.base.settings import MAX_NODES, Settings, duration_or
+from simulator.plugins.protocol import Protocol
+
+_AUTO = duration_or("auto")
+_STOP = duration_or("rounds", "oracle", "never")
+
+
+class ConsensusKeys(Settings):
+    # The scenario's model declares these two again, to choose their classes by `kind`.
+    average: Protocol
+    extremes: Protocol
+    tolerance: float = Field(1e-6, ge=1e-12, lt=1, description="Relative error that counts as converged.")
+    stop: Annotated[Literal["rounds", "oracle", "never"] | float, _STOP[0], _STOP[1]] = Field(
+        "rounds",
+        description="What ends a phase: the nodes' own rounds rule, an oracle that sees when all are within "
+        "the tolerance, a fixed duration, or nothing but `time_limit`.",
+    )
+    period: Annotated[Literal["auto"] | float, _AUTO[0], _AUTO[1]] = Field(
+        "auto",
+        description="Mean time between a node's ticks. `auto` is 1 s, or more where a phase would fill over "
+        "20% of a neighbourhood's airtime.",
+    )
+    diameter: int | None = Field(
+        None, ge=1, le=MAX_NODES, description="The bound on hops that nodes are given. Default: a safe one."
+    )
+
+    @property
+    def period_seconds(self) -> float:
+        return 1.0 if self.period == "auto" else self.period

@@ -1,0 +1,1 @@
+"""Compiling. Every use of numba's internals is here."""

@@ -1,0 +1,1 @@
+"""What users subclass: behaviours, protocols and radios."""

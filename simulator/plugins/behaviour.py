@@ -1,0 +1,127 @@
+"""The interface of a behaviour: generate the readings, run on each sensor, score the outcome."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from simpy import Event
+
+from simulator.base.arrays import Floats, Indices
+from simulator.base.errors import BadKey
+from simulator.base.settings import Component
+from simulator.network.network import Network
+from simulator.network.readings import DataFile, read_columns, read_readings, read_rows
+from simulator.tables.table import TableFile, Wanted
+
+if TYPE_CHECKING:
+    from simulator.sensor.sensor import Sensor
+    from simulator.simulation.results import Results
+    from simulator.simulation.scoring import Group
+
+Process = Generator[Event, Any, None]
+
+
+class Deployment:
+    """What `generate` may know: the nodes, in the order that its readings must follow."""
+
+    def __init__(self, network: Network, rng: np.random.Generator) -> None:
+        self._network = network
+        self.size = network.size
+        self.positions = network.positions
+        self.surveyed = network.surveyed  # whether the positions are real ones, from a table
+        self.rng = rng
+
+    @property
+    def ids(self) -> list[str]:
+        return self._network.ids
+
+    @cached_property
+    def neighbours(self) -> dict[str, list[str]]:
+        """Read it after any table, since that may rename the nodes."""
+        network = self._network
+        ids = np.array(self.ids, object)[network.row]
+        lists = np.split(ids[network.target[network.mutual]], np.cumsum(network.degree)[:-1])
+        return {ids[node]: lists[node].tolist() for node in network.node_at}
+
+    def read(self, data: DataFile, key: str = "data") -> Floats:
+        """The readings in a table, NaN for a node that has none. Errors name the scenario's `key`."""
+        with _under(key):
+            return read_readings(data, self._network)
+
+    def read_rows(self, data: DataFile, columns: Wanted, key: str = "data") -> tuple[Indices, Floats]:
+        """Complete rows, any number for each node: the node of each, and its numbers in `columns`' order."""
+        with _under(key):
+            return read_rows(data, columns, self._network, unique=False)
+
+    def read_columns(
+        self, data: TableFile, columns: list[int | str], time: int | str | None, key: str = "data"
+    ) -> tuple[Indices, Floats]:
+        """As `read_rows`, for a table with a column for each node: rows of (time, value)."""
+        with _under(key):
+            return read_columns(data, columns, time, self._network)
+
+
+@contextmanager
+def _under(key: str) -> Iterator[None]:
+    try:
+        yield
+    except BadKey as error:
+        raise BadKey((key, *error.key), error.problem) from None
+
+
+@dataclass
+class Setup:
+    readings: Any = None  # one for each node; None or NaN where it has none
+    truth: Any = None  # for `score` alone
+    given: Mapping[str, Any] = field(default_factory=dict)  # told to every node, and listed in the results
+    local: Any = None  # one for each node: what it knows of itself, with or without a reading
+
+
+@dataclass
+class Score:
+    exact: ArrayLike | None = None  # what `estimate` would be under exact consensus: one value, or one a node
+    floor: ArrayLike = 0.0  # errors are relative to `exact`, or to this where it is more
+    tolerance: float | None = None  # in place of consensus.tolerance
+    checks: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # more (error, error allowed)
+    metrics: Mapping[str, Any] = field(default_factory=dict)
+    truth_at: Callable[[float], ArrayLike] | None = None  # a moving target, for the error history
+    columns: Mapping[str, ArrayLike] = field(default_factory=dict)  # for nodes.csv: a value for each node
+    tables: Mapping[str, Mapping[str, ArrayLike]] = field(default_factory=dict)  # saved as NAME.csv
+    objects: Mapping[str, Any] = field(default_factory=dict)  # for `results.objects`; never saved
+    marked: str | None = None  # the map rings the nodes that report a true value of this name
+    figures: Mapping[str, Callable[[Any, "Results"], None]] = field(default_factory=dict)  # draw NAME.png
+
+
+class Widest(NamedTuple):
+    """A behaviour's longest consensus, for the estimate of memory."""
+
+    entries: int = 1
+    averaged: bool = False
+    key: str | None = None  # that sets its length
+
+
+class Behaviour(Component):
+    """Subclass this. Annotated fields become the keys under `nodes`."""
+
+    def widest(self) -> Widest:
+        return Widest()
+
+    def generate(self, deployment: Deployment) -> Setup:
+        return Setup()
+
+    @abstractmethod
+    def run(self, sensor: "Sensor") -> Process:
+        """One sensor's SimPy process."""
+
+    def observe(self, phase: int, value: Any) -> Mapping[str, float]:
+        """Columns for history.csv, from one node's present value in a phase. No node learns of this."""
+        return {}
+
+    def score(self, group: "Group") -> Score:
+        """Called for each group of connected nodes that holds a reading, or for all if none are generated."""
+        return Score()

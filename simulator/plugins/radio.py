@@ -1,0 +1,77 @@
+"""The interface of a radio. Its two handlers run inside the loop."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from simulator.base.arrays import Floats
+from simulator.base.settings import Component
+from simulator.network.layout import Layout, Topology
+
+if TYPE_CHECKING:
+    from simulator.engine.state import World
+    from simulator.network.network import Network
+
+# IEEE 802.15.4 wraps up to 116 bytes in 6 of PHY and 11 of MAC, and sends 250 kbit/s.
+FRAME_PAYLOAD, PHY_BYTES, FRAME_OVERHEAD = 116, 6, 17
+BYTE_TIME = 32e-6
+
+
+@dataclass
+class RadioState:
+    """What the handlers find in `world.radio`, `world.radio_nodes` and `world.radio_links`."""
+
+    settings: Floats
+    nodes: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    links: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+
+
+class Radio(Component):
+    frame_limit: ClassVar[int] = 2**62  # bytes; longer vectors travel in slices
+    shares_medium: ClassVar[bool] = False  # frames take airtime, and the handlers read `world.gain`
+
+    def lay_out(self, topology: Topology, rng: np.random.Generator) -> Layout:
+        return topology.lay_out(rng)
+
+    def check(self, network: "Network") -> None:
+        """Raise BadKey if a key does not suit this network."""
+
+    @abstractmethod
+    def prepare(self, network: "Network", rng: np.random.Generator) -> RadioState: ...
+
+    def moved(self, state: RadioState, network: "Network", lengths: Floats) -> None:
+        """The nodes have moved, and these are the links' new lengths."""
+
+    @abstractmethod
+    def delivery(self) -> float:
+        """The share of frames that cross a perfect link, roughly. It sizes time-outs."""
+
+    @abstractmethod
+    def latency(self) -> float:
+        """Seconds within which most frames arrive."""
+
+    def outage(self) -> float:
+        """The mean length of a spell in which a link delivers nothing, in seconds."""
+        return 0.0
+
+    def sending(self, world: "World", nodes: Any) -> tuple[Floats, float]:
+        """The nodes' seconds on air so far, and the power that they send at, in dBm."""
+        return world.nodes["bytes"][nodes] * BYTE_TIME, 0.0
+
+    def totals(self, world: "World") -> dict[str, Any]:
+        """For the summary."""
+        return {}
+
+    @staticmethod
+    @abstractmethod
+    def transmit(world: "World", index: int) -> None:
+        """A node hands over `world.frames[index]`: call `count_sent`, and schedule events for the frame."""
+
+    @staticmethod
+    @abstractmethod
+    def occur(world: "World", kind: int, index: int) -> bool:
+        """One of those events is due. In one of them, call `hear` or `count_dropped` for each of the
+        frame's links. Return whether the radio is done with the frame.
+        """

@@ -1,0 +1,1 @@
+"""One run: stepping, history, the truth of phases, scoring, results and recording."""

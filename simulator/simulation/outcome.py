@@ -1,0 +1,43 @@
+"""How near a phase came to its exact result. This is for the history, the status and the oracle alone."""
+
+import math
+
+import numpy as np
+
+from simulator.base.accuracy import FLOOR_SHARE, error_scale, worst_error
+from simulator.base.arrays import Array
+from simulator.engine.consensus.call import Call
+
+ROWS_AT_ONCE = 10_000  # so that a large network needs no copy of all its values
+
+
+class Outcome:
+    """It has a row for each group or, in a changing network, for each node."""
+
+    def __init__(self, number: int, call: Call, tolerance: float, row_of: Array) -> None:
+        self.number, self.call, self.tolerance, self.row_of = number, call, tolerance, row_of
+        rows = int(row_of.max()) + 1
+        self.exact, self.scale = np.full((2, rows, call.entries), math.nan)
+        self.size = np.zeros(rows, np.int64)  # of the set of nodes that `exact` is for; 0 until it is known
+        self.begun = np.zeros(rows, bool)
+        self.error = np.full(rows, math.inf)  # the worst, once all have finished
+        self.ended = np.zeros(rows, bool)
+
+    def set_exact(self, rows: Array | int, inputs: Array, weights: Array, size: int) -> None:
+        exact = unknown_as_nan(self.call.exact(inputs, weights))
+        largest = np.abs(inputs).max(axis=0, where=np.isfinite(inputs), initial=0.0)
+        self.exact[rows], self.scale[rows], self.size[rows] = (
+            exact,
+            error_scale(exact, FLOOR_SHARE * largest),
+            size,
+        )
+
+    def end(self, rows: Array | int, values: Array) -> None:
+        exact, scale = self.exact[np.ravel(rows)[0]], self.scale[np.ravel(rows)[0]]
+        pieces = (values[start : start + ROWS_AT_ONCE] for start in range(0, len(values), ROWS_AT_ONCE))
+        self.error[rows] = max(worst_error(unknown_as_nan(piece), exact, scale) for piece in pieces)
+        self.ended[rows] = True
+
+
+def unknown_as_nan(values: Array) -> Array:
+    return np.where(values == -math.inf, math.nan, values) if values.min(initial=0.0) == -math.inf else values

@@ -1,0 +1,186 @@
+"""Judges a run against exact consensus. The status never rests on what the nodes believe."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.base.accuracy import error_scale, relative_errors, rms_and_max, worst_error
+from simulator.base.arrays import Floats
+from simulator.base.errors import blame
+from simulator.plugins.behaviour import Score
+from simulator.simulation.history import Sample, worst_by_node
+from simulator.simulation.outcome import Outcome
+from simulator.simulation.stepping import Simulation
+
+_TAKEN = ("network", "error", "nodes", "links", "history", "reports", "log", "report", "replay")
+
+
+class Group:
+    """What `score` may know about one group of connected nodes. Arrays follow the order of `ids`."""
+
+    def __init__(self, simulation: Simulation, nodes: NDArray[Any]) -> None:
+        self._simulation, network = simulation, simulation.network
+        self.rows = np.sort(network.row[nodes])  # its nodes' places in the deployment
+        self.size = len(self.rows)
+        self.tolerance = simulation.scenario.consensus.tolerance
+        self.has_reading = simulation.knowledge.has_reading[self.rows]
+        self.truth = simulation.setup.truth
+        self._nodes: list[int] = network.node_at[self.rows].tolist()
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return [self._simulation.network.id_of[node] for node in self._nodes]
+
+    @cached_property
+    def readings(self) -> Any:
+        """Those of the nodes that have one."""
+        readings, rows = self._simulation.setup.readings, self.rows[self.has_reading]
+        return readings[rows] if isinstance(readings, np.ndarray) else [readings[row] for row in rows]
+
+    @cached_property
+    def adjacency(self) -> Any:
+        """A sparse matrix with 1 between neighbours."""
+        return self._simulation.live.adjacency[self._nodes][:, self._nodes]
+
+    @cached_property
+    def memories(self) -> list[Any]:
+        """What each node left in `sensor.memory`."""
+        return [self._simulation.crew.sensors[node].memory for node in self._nodes]
+
+    def reported(self, name: str) -> NDArray[Any]:
+        """Each node's latest report of `name`, or NaN."""
+        return self._simulation.journal.reports.final(name, self._nodes)
+
+    def consensus(self, phase: int) -> Any:
+        """The exact result of a phase, counted from 0, or None if some node never entered it."""
+        outcome, row = self._find(phase)
+        return outcome and outcome.call.result(outcome.exact[row])
+
+    def size_in(self, phase: int) -> int:
+        """How many nodes that result is for. It differs from `size` only if the network has changed."""
+        outcome, row = self._find(phase)
+        return int(outcome.size[row]) if outcome else 0
+
+    def _find(self, phase: int) -> tuple[Outcome | None, int]:
+        for outcome, rows in self._outcomes:
+            if outcome.number == phase and outcome.size[rows].any():
+                return outcome, rows[outcome.size[rows].argmax()]
+        return None, 0
+
+    @cached_property
+    def _outcomes(self) -> list[tuple[Outcome, NDArray[Any]]]:
+        """The phases that its nodes have entered, and their rows there."""
+        nodes = np.array(self._nodes if self._simulation.live.changing else self._nodes[:1])
+        found = ((outcome, outcome.row_of[nodes]) for outcome in self._simulation.truth.outcomes)
+        return [(outcome, rows[outcome.begun[rows]]) for outcome, rows in found if outcome.begun[rows].any()]
+
+
+@dataclass
+class Verdict:
+    """What scoring adds to the results."""
+
+    status: str
+    metrics: dict[str, Any]
+    history: list[Sample]
+    columns: dict[str, Floats] = field(default_factory=dict)
+    score: Score = field(default_factory=Score)  # of the largest group that has readings
+
+
+def judge(simulation: Simulation) -> Verdict:
+    network, behaviour = simulation.network, simulation.scenario.nodes
+    verdict = Verdict("", {}, simulation.history.samples)
+    passed: list[bool] = []
+    worst: dict[str, float] = {}
+    described, has_readings = False, simulation.knowledge.has_reading.any()
+    for nodes in simulation.live.groups:
+        group, score = Group(simulation, nodes), Score()
+        try:
+            if group.has_reading.any() or not has_readings:
+                score = _checked(behaviour.score(group))
+                _add_columns(verdict.columns, score, group, network.size)
+                if not described:
+                    verdict.score = score
+                    verdict.metrics, described = dict(score.metrics), True
+                    verdict.history = list(_with_reported_errors(simulation, group, score))
+            for name, error, tolerance in _errors(group, score):
+                worst[name] = max(worst.get(name, 0.0), error)
+                passed.append(error <= tolerance)
+        except Exception as error:
+            raise blame(error, "while scoring", type(behaviour).score.__code__) from error
+    verdict.metrics |= worst
+    if simulation.clock.expired:
+        verdict.status = "time_limit"
+    elif not (all(passed) and simulation.live.groups):
+        verdict.status = "inexact"
+    else:
+        verdict.status = (
+            "unchecked" if not passed else "split" if len(simulation.live.groups) > 1 else "converged"
+        )
+    return verdict
+
+
+def _checked(score: Any) -> Score:
+    if not isinstance(score, Score):
+        raise TypeError(f"score must return a Score, not {type(score).__name__}")
+    for name in (*score.figures, *score.tables):
+        if not name.isidentifier() or name in _TAKEN:
+            raise ValueError(f"a figure or table cannot be called {name!r}. Use another plain word.")
+    return score
+
+
+def _add_columns(columns: dict[str, Floats], score: Score, group: Group, size: int) -> None:
+    for name, values in score.columns.items():
+        if name not in columns:
+            columns[name] = np.full((size, *np.shape(values)[1:]), math.nan)
+        columns[name][group.rows] = values
+
+
+def _errors(group: Group, score: Score) -> Iterator[tuple[str, float, float]]:
+    """Each comparison that the status rests on: its name, the worst error, and the error allowed."""
+    for outcome, rows in group._outcomes:
+        deliberate = outcome.call.rounds is not None or not outcome.ended[rows].all()  # or abandoned
+        if not deliberate or (score.exact is None and not score.checks):
+            yield "consensus_error", float(outcome.error[rows].max()), outcome.tolerance
+    for name, (error, allowed) in score.checks.items():
+        yield name, math.inf if math.isnan(error) else float(error), allowed
+    if score.exact is not None:
+        estimates, exact = group.reported("estimate"), np.asarray(score.exact, float)
+        error = math.inf
+        if not np.isnan(estimates).all():
+            if exact.shape not in (estimates.shape, estimates.shape[1:]):
+                raise ValueError(
+                    f"exact has shape {exact.shape}, but each estimate has {estimates.shape[1:]}"
+                )
+            error = worst_error(estimates, exact, error_scale(exact, score.floor))
+        tolerance = group.tolerance if score.tolerance is None else score.tolerance
+        yield "estimate_error", error, tolerance
+
+
+def _with_reported_errors(simulation: Simulation, group: Group, score: Score) -> Iterator[Sample]:
+    """Outside consensus phases, or always if it has a moving target, the history follows the reports."""
+    if score.exact is None and score.truth_at is None:
+        yield from simulation.history.samples
+        return
+    place, sampler = np.full(simulation.network.size, -1), simulation.recorder.sampler
+    place[group._nodes] = np.arange(group.size)
+    places = place[sampler.nodes if sampler else []]
+    estimates = np.full_like(group.reported("estimate"), math.nan)
+    pending = [report for report in reversed(simulation.journal.reports.all) if "estimate" in report.names]
+    for sample in simulation.history.samples:
+        if math.isnan(sample.phase) or score.truth_at:
+            sample = sample._replace(phase=math.nan, error_rms=math.nan, error_max=math.nan)
+            while pending and pending[-1].time <= sample.time:
+                if place[(report := pending.pop()).node] >= 0:
+                    estimates[place[report.node]] = report.get("estimate")
+            if not np.isnan(estimates).all():
+                target = np.asarray(score.truth_at(sample.time) if score.truth_at else score.exact, float)
+                errors = relative_errors(estimates, target, error_scale(target, score.floor))
+                rms, largest = rms_and_max(errors)
+                shown = np.where(places >= 0, worst_by_node(errors, places), math.nan) if sampler else None
+                sample = sample._replace(error_rms=rms, error_max=largest, shown=shown)
+        yield sample

@@ -1,0 +1,179 @@
+"""The stages of one run, from a valid scenario to its results."""
+
+import gc
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from simulator.base import memory
+from simulator.base.errors import MotesimError, blame, listed
+from simulator.base.streams import Streams
+from simulator.change.director import named
+from simulator.change.mobility import link_all_pairs
+from simulator.engine.consensus.slicing import phase_memory
+from simulator.network.network import Network
+from simulator.plugins.behaviour import Deployment, Setup
+from simulator.plugins.protocol import Assumption
+from simulator.scenario.model import Loaded, Scenario
+from simulator.simulation.history import Sample
+from simulator.simulation.recorder import Write
+from simulator.simulation.results import Results, collect
+from simulator.simulation.scoring import judge
+from simulator.simulation.stepping import Simulation
+
+MANY = 10_000
+OpenTrace = Callable[[Network, Scenario], AbstractContextManager[Write]]
+log = logging.getLogger("motesim")
+_thread_pools = cache(ThreadpoolController)
+
+
+def prepare(loaded: Loaded) -> tuple[Network, Setup]:
+    """Build the network and the readings, which finds the faults that lie in data files."""
+    scenario = loaded.scenario
+    streams = Streams(scenario.seed, scenario.run)
+    if size := getattr(scenario.network, "size", None):  # at once, where it is known beforehand
+        with loaded.within("network"):
+            memory.require(memory.of_network(size, 2 * size), "size")
+        with loaded.within("nodes"):
+            _check_memory(scenario, size, size * min(getattr(scenario.network, "degree", 2), size - 1))
+    with loaded.within("network"), _users_code("while laying out the network", scenario.network.lay_out):
+        layout = scenario.radio.lay_out(scenario.network, streams.generator("topology"))
+    if scenario.mobility:
+        with loaded.within("mobility"):
+            layout = link_all_pairs(layout)
+    protocols = scenario.consensus.average, scenario.consensus.extremes
+    one_way = not (scenario.changing or any("two-way links" in protocol.assumes for protocol in protocols))
+    network = Network(layout, scenario.network.min_quality, scenario.network.keep == "largest", one_way)
+    del layout
+    with loaded.within("nodes"):
+        _check_memory(scenario, network.size, len(network.target))
+    with loaded.within("nodes"), _users_code("while generating readings", scenario.nodes.generate):
+        setup = scenario.nodes.generate(Deployment(network, streams.generator("data")))
+        if not isinstance(setup, Setup):
+            raise TypeError(f"generate must return a Setup, not {type(setup).__name__}")
+        if setup.readings is not None and len(setup.readings) != network.size:
+            raise ValueError(f"generate made {len(setup.readings)} readings for {network.size} nodes")
+    with loaded.within("changes"):
+        for index, change in enumerate(scenario.changes):
+            named(change, index, network)
+    with loaded.within("trace"):
+        network.check_ids(scenario.trace.nodes if scenario.trace else [], "nodes")
+    with loaded.within("radio"):
+        scenario.radio.check(network)
+    return network, setup
+
+
+def estimate_memory(scenario: Scenario, nodes: float, links: float) -> float:
+    widest = scenario.nodes.widest()
+    protocol = scenario.consensus.average if widest.averaged else scenario.consensus.extremes
+    return memory.of_network(nodes, links) + phase_memory(
+        nodes, links, widest.entries, protocol, widest.averaged
+    )
+
+
+def _check_memory(scenario: Scenario, nodes: float, links: float) -> None:
+    """The network alone is checked where it is built."""
+    if (
+        memory.of_network(nodes, links) < memory.TRIVIAL
+        or memory.of_network(nodes, links) < memory.available()
+    ):
+        key = scenario.nodes.widest().key
+        remedy = "Lower it, or use fewer nodes" if key else "Use fewer nodes"
+        memory.require(estimate_memory(scenario, nodes, links), key or (), remedy)
+
+
+def simulate(
+    loaded: Loaded,
+    open_trace: OpenTrace | None = None,
+    keep_sample: Callable[[Simulation, list[Sample]], None] | None = None,
+    show_progress: Callable[[Sample, float], None] | None = None,
+) -> Results:
+    """One run, which may write a trace, and the sample for the report."""
+    times: dict[str, Any] = {"wall_seconds": {}, "cpu_seconds": {}}
+    with ExitStack() as stack:
+        # A node's matrices are small. More threads would only spin, and change the rounding.
+        stack.enter_context(_thread_pools().limit(limits=1))
+        with timing(times, "setup"), _collector_paused():
+            network, setup = prepare(loaded)
+            write_trace = stack.enter_context(open_trace(network, loaded.scenario)) if open_trace else None
+            simulation = Simulation(loaded.scenario, network, setup, write_trace, keep_sample is not None)
+            simulation.begin()
+            if network.size > MANY and not gc.get_freeze_count():
+                gc.freeze()  # or the collector would walk through every sensor, again and again
+                stack.callback(gc.unfreeze)
+        with timing(times, "run"):
+            simulation.run(show_progress or (lambda *_: None))
+        with timing(times, "score"), _collector_paused():
+            simulation.end()
+            results = collect(simulation, verdict := judge(simulation))
+            if keep_sample:
+                keep_sample(simulation, verdict.history)
+        _explain(simulation, results)
+        simulation.release()
+    results.meta = times
+    return results
+
+
+def _explain(simulation: Simulation, results: Results) -> None:
+    """Say why a run may not be what its author hoped for."""
+    scenario = simulation.scenario
+    for name, protocol in simulation.phases.protocols.items():
+        for assumption in protocol.assumes:
+            if consequence := _consequence(assumption, simulation):
+                log.warning("%s assumes %s, so here %s.", name, assumption, consequence)
+    if results.status == "time_limit" and scenario.time_limit == "auto":
+        log.warning("The automatic time limit ended the run. If it was meant to last, set time_limit.")
+    elif results.status != "time_limit" and simulation.crew.awaited:
+        waiting = listed(results.nodes["id"][np.isnan(results.nodes["finished_at"])])
+        log.warning("The network fell silent while these nodes were still waiting: %s", waiting)
+
+
+def _consequence(assumption: Assumption, simulation: Simulation) -> str | None:
+    """What follows, if the scenario breaks the assumption."""
+    network, scenario = simulation.network, simulation.scenario
+    if assumption == "no loss" and simulation.worst_delivery < 1:
+        return "its result is biased"
+    if assumption == "independent loss" and scenario.radio.outage():
+        return "a long outage may make it stop too soon"
+    moved = scenario.changes or scenario.mobility or network.timeline
+    if assumption == "a fixed network" and (moved or not simulation.live.up.all()):
+        return "its result may be wrong"
+    if assumption == "two-way links" and network.joined_one_way():
+        return "it ignores one-way links that join groups. `ratio` and `flood` use them"
+    return None
+
+
+@contextmanager
+def _users_code(context: str, method: Any) -> Iterator[None]:
+    try:
+        yield
+    except (MotesimError, MemoryError):
+        raise
+    except Exception as error:
+        raise blame(error, context, method.__code__) from error
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """These stages make many objects and no garbage, and the collector would nearly double their time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@contextmanager
+def timing(times: dict[str, Any], stage: str) -> Iterator[None]:
+    wall, cpu = time.perf_counter(), time.process_time()
+    yield
+    times["wall_seconds"][stage] = time.perf_counter() - wall
+    times["cpu_seconds"][stage] = time.process_time() - cpu
