@@ -9,7 +9,6 @@ import logging
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
@@ -22,6 +21,7 @@ from numba.core import event
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from simulator.base.errors import PluginError, is_users
+from simulator.engine.jit.cache import keep_on_disk
 from simulator.engine.jit.indexing import ForwardIndexing, part, prefetch
 
 log = logging.getLogger("motesim")
@@ -77,8 +77,7 @@ def build(
     linker, built = _Linker(bound, digest.hexdigest()[:20]), []
     for function, signature in signatures.items():
         dispatcher = linker.function(function, checked, _nrt=allocates)
-        with suppress(RuntimeError):  # there is no folder to write to, so each process compiles
-            dispatcher.enable_caching()
+        keep_on_disk(dispatcher)
         with event.install_listener("numba:compile", _Announcer(subject)):
             built.append(Built(dispatcher, dispatcher.compile(signature)))
         dispatcher.disable_compile()
