@@ -1,5 +1,9 @@
 """Three sensors in each case, and values computed independently with the stacked measurement form."""
 
+from fractions import Fraction
+
+import numpy as np
+
 PRIOR = [[2, 1], [1, 1]]
 MATRIX = [[1, 0], [1, 1], [1, 2]]
 READINGS = [[1, 2, 2], [0, 1, 3], [2, 1, 4]]
@@ -44,3 +48,16 @@ EXPECTED = {
         "g3": [0.5524796581, 6.605530873],
     },
 }
+
+
+def exact_ridge(rows, values, prior):
+    """Ridge regression in rational arithmetic."""
+    table = np.array([[Fraction(cell) for cell in row] for row in np.column_stack([rows, values])])
+    system = (table.T @ table)[:-1]
+    for pivot in range(len(system)):
+        system[pivot, pivot] += 1 / Fraction(prior) ** 2
+    for pivot in range(len(system)):
+        system[pivot] /= system[pivot, pivot]
+        for other in set(range(len(system))) - {pivot}:
+            system[other] -= system[other, pivot] * system[pivot]
+    return system[:, -1].astype(float)

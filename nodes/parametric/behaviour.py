@@ -2,20 +2,24 @@
 
 import math
 from collections.abc import Generator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from nodes.parametric.agreement import pool
+from nodes.parametric.inference import Prior, contradictions, infer
 from nodes.parametric.keys import ModelKeys
 from nodes.parametric.model import Model
+from nodes.parametric.pooling import OwnRows, Pooled, SharedRows, Stage, pool_exactly
 from nodes.parametric.readings import as_rows, make_readings
-from nodes.parametric.scoring import compare
+from nodes.parametric.scoring import compare, judge_fit
 from nodes.parametric.solvers import Coordinates, Fit, SharedMatrix
 from nodes.shared import Shared
 from nodes.size.guess import GuessesSize
-from simulator import BadKey, Deployment, Group, Process, Score, Sensor, Setup
+from simulator import BadKey, Deployment, Floats, Group, Process, Score, Sensor, Setup
 
 MOST_PASSES = 6
 _shared = Shared()
@@ -24,7 +28,7 @@ Passes = Generator[Any, Any, tuple[Fit | None, float, int]]  # the fit, the size
 
 
 class Parametric(ModelKeys, GuessesSize):
-    """Every node estimates a parameter b from all the readings y = C b + noise, and a Gaussian prior."""
+    """Every node estimates a parameter b from all the readings y = C b + noise, and any Gaussian prior."""
 
     form: Literal["auto", "information", "measurement"] = Field(
         "auto", description="Average E or M numbers; `auto` takes the fewer. Case III has only the first."
@@ -56,17 +60,73 @@ class Parametric(ModelKeys, GuessesSize):
         root = np.linalg.cholesky(self.prior_covariance)
         return Coordinates(root, np.zeros(count) + self.prior_mean, np.zeros(count), np.eye(count))
 
+    @cached_property
+    def _prior(self) -> Prior:
+        return Prior(self._start.root if self.has_prior else None, self._start.mean)
+
+    @cached_property
+    def _knows_noise(self) -> bool:
+        return self.has_noise or bool(self.precision_guess)
+
+    @cached_property
+    def _pools(self) -> bool:
+        """Whether the data must stand in for the prior or the noise."""
+        return not (self.has_prior and self._knows_noise)
+
+    @cached_property
+    def _guesses_size(self) -> bool:
+        """Nodes that pool get an exact count on the way. They use it unless another is asked for."""
+        usual = type(self.counting).model_validate(type(self).model_fields["counting"].default)
+        return self.size_guess != "estimate" or self.counting.model_dump() != usual.model_dump()
+
     def generate(self, deployment: Deployment) -> Setup:
-        readings, truth = make_readings(self, deployment)
-        given: dict[str, Any] = {"prior": self.prior_covariance, "prior_mean": self._start.mean}
+        readings, truth = make_readings(self, deployment, self._pools)
+        given: dict[str, Any] = {}
+        if self.has_prior:
+            given |= {"prior": self.prior_covariance, "prior_mean": self._start.mean}
         if truth.matrix is not None:
             given["matrix"] = truth.matrix
-        if self.chosen_case == "I":
-            given["noise"] = self.noise
+        if self.chosen_case == "I" and self.has_noise:
+            given["noise"] = self.noise or 1.0
         given |= {"precision_guess": self.precision_guess} if self.precision_guess else self.given_size()
         return Setup(readings, truth, given)
 
     def run(self, sensor: Sensor) -> Process:
+        return self._fit_pooled(sensor) if self._pools else self._fit_given_model(sensor)
+
+    def _fit_pooled(self, sensor: Sensor) -> Process:
+        guess = (yield from self.guess_size(sensor)) if self._guesses_size else None
+        matrix = sensor.given.get("matrix")
+        blank = np.ones((1, self.dimension + 2) if matrix is None else len(matrix) + 1)
+        reading = sensor.reading if sensor.has_reading else blank
+        agreed = yield from pool(sensor, reading, _extremes(reading), self._first_stage)
+        if agreed is None:
+            return
+        size = self._size_used(agreed.pooled, agreed.size if guess is None else guess)
+        if not size > 0:
+            return
+        fit = _shared(infer, agreed.pooled, size, self._prior, self._knows_noise)
+        sensor.report(
+            estimate=fit.estimate,
+            standard_error=fit.standard_error,
+            lower=fit.estimate - fit.margin,
+            upper=fit.estimate + fit.margin,
+            **({} if self._knows_noise else {"noise": fit.noise.squeeze()[()]}),
+            covariance=fit.covariance,
+            size_guess=size,
+            passes=agreed.passes,
+        )
+
+    def _first_stage(self, extremes: Floats) -> Stage:
+        if self.least_case == "III" or (self.chosen_case == "III" and not self._pools):
+            return OwnRows.first(extremes)
+        matrix = np.array(self.matrix or np.eye(self.dimension))
+        return SharedRows.first(extremes, matrix, self.chosen_form == "information")
+
+    def _size_used(self, pooled: Pooled, size: float) -> float:
+        return self.precision_guess / pooled.precision if self.precision_guess else size
+
+    def _fit_given_model(self, sensor: Sensor) -> Process:
         guess = math.nan if self.precision_guess else (yield from self.guess_size(sensor))
         passes = self._own_matrices if self.chosen_case == "III" else self._shared_matrix
         fit, guess, count = yield from passes(sensor, guess)
@@ -106,9 +166,27 @@ class Parametric(ModelKeys, GuessesSize):
         return fit, guess, count
 
     def score(self, group: Group) -> Score:
+        labels = {"case": self.chosen_case, "form": self.chosen_form}
+        if not self.real:
+            return self._compare(group, labels)
+        whole = [group.truth.whole[row] for row in group.rows[group.has_reading]]
+        pooled = pool_exactly(self._first_stage(np.max(list(map(_extremes, whole)), axis=0)), whole)
+        if self._pools:
+            size = self._size_used(pooled, self.exact_guess(group) if self._guesses_size else len(whole))
+            score = judge_fit(group, pooled, size, self._prior, self._knows_noise, labels)
+        else:
+            score = self._compare(group, labels)
+        conflicts = contradictions(pooled, len(whole), self._prior, self.has_noise)
+        return replace(score, metrics={**conflicts, **score.metrics})
+
+    def _compare(self, group: Group, labels: dict[str, str]) -> Score:
         model = Model(self._start.root, self._start.mean, as_rows(group.readings, group.truth.matrix))
         if self.precision_guess:
             guess = self.precision_guess / np.mean(1 / group.readings[:, -1])
         else:
             guess = self.exact_guess(group)
-        return compare(group, model, guess, {"case": self.chosen_case, "form": self.chosen_form})
+        return compare(group, model, guess, labels)
+
+
+def _extremes(reading: Floats) -> Floats:
+    return (OwnRows if reading.ndim == 2 else SharedRows).extremes(reading)

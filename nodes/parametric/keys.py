@@ -22,6 +22,12 @@ class NoiseRange(Settings):
     high: float
 
 
+Spreads = Annotated[float | list[float] | Matrix, expecting(f"a number, a list of numbers, or {_ROWS}")]
+Levels = Annotated[
+    float | list[float] | NoiseRange, expecting("a number, one for each node, or {low: ..., high: ...}")
+]
+
+
 class OneSensor(Settings):
     """One sensor's own model. What it leaves out comes from the keys beside `sensors`."""
 
@@ -50,11 +56,10 @@ class ModelKeys(Settings):
     measurements: int | None = Field(
         None, ge=1, le=10_000, description="M, the rows of a drawn C. Default: E."
     )
-    prior: Annotated[float | list[float] | Matrix, expecting(f"a number, a list of numbers, or {_ROWS}")] = (
-        Field(
-            1.0,
-            description="One standard deviation, one for each entry of b, or a covariance matrix.",
-        )
+    prior: Spreads | None = Field(
+        None,
+        description="One standard deviation, one for each entry of b, or a covariance matrix. "
+        "Default: none for real readings, which gives least squares, and 1 for generated ones.",
     )
     prior_mean: Vector = Field(0.0, description="The prior's mean.")
     parameter: Vector | None = Field(None, description="The true b. Default: drawn from the prior.")
@@ -62,9 +67,11 @@ class ModelKeys(Settings):
         None,
         description="C. Default: standard normal, for each sensor in Case III; with readings, the identity.",
     )
-    noise: Annotated[
-        float | list[float] | NoiseRange, expecting("a number, one for each node, or {low: ..., high: ...}")
-    ] = Field(1.0, description="Standard deviation: one, one for each node, or log-uniform in `{low, high}`.")
+    noise: Levels | None = Field(
+        None,
+        description="Standard deviation: one, one for each node, or log-uniform in `{low, high}`. "
+        "Default: estimated from real readings, and 1 for generated ones.",
+    )
     sensors: list[OneSensor] | None = Field(
         None, min_length=1, description="A model for each node, in order."
     )
@@ -79,7 +86,21 @@ class ModelKeys(Settings):
         own = self.sensors or ()
         if self.regresses or any(sensor.matrix or isinstance(sensor.noise, list) for sensor in own):
             return "III"
-        return "I" if isinstance(self.noise, float) and all(sensor.noise is None for sensor in own) else "II"
+        alike = isinstance(self.noise, float | None) and all(sensor.noise is None for sensor in own)
+        return "I" if alike else "II"
+
+    @cached_property
+    def real(self) -> bool:
+        return bool(self.data or self.given_lengths)
+
+    @cached_property
+    def has_prior(self) -> bool:
+        return self.prior is not None or not self.real
+
+    @cached_property
+    def has_noise(self) -> bool:
+        own = any(sensor.noise is not None for sensor in self.sensors or ())
+        return self.noise is not None or own or not self.real
 
     @cached_property
     def chosen_case(self) -> Case:
@@ -122,8 +143,9 @@ class ModelKeys(Settings):
                 "case", f"these sensors differ as in Case {self.least_case}. Set that, or remove the key."
             )
         levels = [self.noise.low, self.noise.high] if isinstance(self.noise, NoiseRange) else self.noise
-        _check_spread("noise", levels)
-        _check_spread("prior", self.prior)
+        for key, spread in (("noise", levels), ("prior", self.prior)):
+            if spread is not None:
+                _check_spread(key, spread)
         if isinstance(self.noise, NoiseRange) and self.noise.low > self.noise.high:
             raise BadKey("noise", "low is above high. Swap them.")
         if self.matrix and self.measurements not in (None, len(self.matrix)):
@@ -151,6 +173,12 @@ class ModelKeys(Settings):
             raise BadKey("data.value", "with regressors, name one column")
         if self.sensors and 0 < len(self.given_lengths) < len(self.sensors):
             raise BadKey("sensors", "some have a reading and some do not. Give all readings, or none.")
+        lacking = [index for index, sensor in enumerate(self.sensors or ()) if sensor.noise is None]
+        if self.real and self.has_noise and self.noise is None and lacking:
+            raise BadKey(
+                f"sensors.{lacking[0]}",
+                "has no noise, though others do. Give it one, or give `noise` beside `sensors` for the rest.",
+            )
         if self.given_lengths and self.measurements:
             raise BadKey("measurements", "is for drawn matrices, and readings need their own. Give matrix.")
 
@@ -160,7 +188,7 @@ class ModelKeys(Settings):
 
     @cached_property
     def prior_covariance(self) -> Floats:
-        prior = np.array(self.prior)
+        prior = np.array(1.0 if self.prior is None else self.prior)
         return prior if prior.ndim == 2 else np.eye(self.dimension) * prior**2
 
 

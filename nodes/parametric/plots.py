@@ -1,4 +1,4 @@
-"""The error of the three estimators, and the error against the guess of the size."""
+"""The error of the three estimators, the error against the guess of the size, and a fit's residuals."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +10,7 @@ from nodes.parametric.model import Model
 from simulator import Floats, Results
 
 MOST_DOTS = 300
+MOST_RESIDUALS = 5000
 
 
 def estimators(variances: Mapping[str, Any], errors: Mapping[str, Any], figure: Any, _: Results) -> None:
@@ -58,3 +59,12 @@ def guesses(
     axes.set(xscale="log", yscale="log", xlim=(left, right), title="Error against the guess")
     axes.set(xlabel="guess of the number of sensors", ylabel="mean squared error")
     figure.legend(loc="outside right center", frameon=False)
+
+
+def residuals(rows: Floats, estimate: Floats, figure: Any, _: Results) -> None:
+    """For rows [C y]: a curve or a funnel here shows that the model is wrong."""
+    rows = rows[:: len(rows) // MOST_RESIDUALS + 1]
+    axes, fitted = figure.subplots(), rows[:, :-1] @ estimate
+    axes.plot(fitted, rows[:, -1] - fitted, ".")
+    axes.axhline(0, color="0.3", linestyle=":")
+    axes.set(xlabel="fitted value", ylabel="reading minus fitted value", title="Residuals of the nodes' fit")

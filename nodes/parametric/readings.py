@@ -1,9 +1,10 @@
 """Draws or reads what each sensor holds.
 
-In Cases I and II a reading is (y, noise variance), and all know C. In Case III it is the whitened [C y].
+In Cases I and II a reading is (y, noise variance), and all know C. In Case III it is the whitened [C y],
+cut down to E rows. That drops the residuals, so real readings are also kept whole, as rows [C y 1/noise].
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,20 +13,24 @@ from nodes.parametric.model import stack, whiten
 from nodes.shared import rows_by_node
 from simulator import BadKey, Deployment, Floats
 
+LARGEST = 1e100  # of a real reading or regressor, whose square must not overflow
+
 
 class Truth(NamedTuple):
     parameter: Floats | None  # unknown for real readings
     matrix: Floats | None  # C, if all sensors share it
+    whole: Any = None  # for each node: its real reading as `pooling` takes it
 
 
-def make_readings(keys: ModelKeys, deployment: Deployment) -> tuple[Floats, Truth]:
+def make_readings(keys: ModelKeys, deployment: Deployment, pools: bool) -> tuple[Any, Truth]:
+    """If the nodes pool their rows, they hold them whole."""
     size, rng, count = deployment.size, deployment.rng, keys.dimension
     for key in ("noise", "sensors"):
         if isinstance(each := getattr(keys, key), list) and len(each) != size:
             raise BadKey(
                 key, f"lists {len(each)} sensors, but the network has {size} nodes. Make them agree."
             )
-    real = bool(keys.data or keys.given_lengths)
+    real = keys.real
     # Streams of their own, so that networks of different sizes share the parameter and the matrix.
     for_parameter, for_matrix, for_levels = rng.spawn(3)
     drawn = keys.prior_mean + np.linalg.cholesky(keys.prior_covariance) @ for_parameter.standard_normal(count)
@@ -33,7 +38,7 @@ def make_readings(keys: ModelKeys, deployment: Deployment) -> tuple[Floats, Trut
     known = None if real and keys.parameter is None else parameter
     levels = _noise_levels(keys, size, for_levels)
     if keys.data and keys.regresses:
-        return _regression_rows(keys.data, deployment, levels), Truth(known, None)
+        return _held(keys, _regression_rows(keys.data, deployment, levels), known, pools)
 
     shape = (keys.shared_rows, count)
     if keys.matrix or real:
@@ -43,7 +48,10 @@ def make_readings(keys: ModelKeys, deployment: Deployment) -> tuple[Floats, Trut
     matrices = np.broadcast_to(matrix, (size, *shape))
     if keys.least_case == "III" and keys.sensors:
         sensors = zip(keys.sensors, matrices, levels, strict=True)
-        return stack([_own_rows(*sensor, parameter, rng) for sensor in sensors]), Truth(known, None)
+        own = [_own_rows(*sensor, parameter, rng) for sensor in sensors]
+        return (
+            _held(keys, list(map(_weighted, own)), known, pools) if real else (stack(own), Truth(known, None))
+        )
 
     if keys.data:
         values = deployment.read(keys.data).reshape(size, -1)
@@ -51,16 +59,42 @@ def make_readings(keys: ModelKeys, deployment: Deployment) -> tuple[Floats, Trut
         values = np.array([np.atleast_1d(sensor.reading or 0.0) for sensor in keys.sensors])
     else:
         values = matrices @ parameter + levels[:, None] * rng.standard_normal((size, keys.shared_rows))
-    if keys.chosen_case == "III":
+    if real:
+        _check_size(keys, values)
+    if keys.chosen_case == "III" and not pools:
         readings = np.dstack([matrices, values]) / levels[:, None, None]
-    else:
-        readings = np.column_stack([values, levels**2])
+        readings[np.isnan(values[:, 0])] = np.nan
+        return readings, Truth(known, None, list(map(_weighted, readings)) if real else None)
+    readings = np.column_stack([values, levels**2])
     readings[np.isnan(values[:, 0])] = np.nan
-    return readings, Truth(known, None if keys.chosen_case == "III" else matrix)
+    return readings, Truth(known, matrix, readings if real else None)
 
 
-def as_rows(readings: Floats, matrix: Floats | None) -> Floats:
-    """The whitened rows of readings of any case."""
+def _weighted(whitened: Floats) -> Floats:
+    return np.column_stack([whitened, np.ones(len(whitened))])
+
+
+def _check_size(keys: ModelKeys, values: Floats) -> None:
+    if (np.abs(values) > LARGEST).any():
+        key, found = "data" if keys.data else "sensors", np.nanmax(np.abs(values))
+        raise BadKey(key, f"holds {found:g}, and the limit is {LARGEST:g}. Use a larger unit.")
+
+
+def _held(keys: ModelKeys, whole: list[Any], parameter: Floats | None, pools: bool) -> tuple[Any, Truth]:
+    holders = [node for node, rows in enumerate(whole) if rows is not None]
+    _check_size(keys, np.concatenate([whole[node] for node in holders]))
+    if pools:
+        return whole, Truth(parameter, None, whole)
+    short = as_rows([whole[node] for node in holders], None)
+    readings = np.full((len(whole), *short.shape[1:]), np.nan)
+    readings[holders] = short
+    return readings, Truth(parameter, None, whole)
+
+
+def as_rows(readings: Floats | list[Floats], matrix: Floats | None) -> Floats:
+    """The whitened rows of readings of any case. A list holds whole ones."""
+    if isinstance(readings, list):
+        return stack([rows[:, :-1] * rows[:, -1:] for rows in readings])
     if matrix is None:
         return readings
     matrices = np.broadcast_to(matrix, (len(readings), *matrix.shape))
@@ -71,7 +105,7 @@ def _noise_levels(keys: ModelKeys, size: int, rng: np.random.Generator) -> Float
     if isinstance(keys.noise, NoiseRange):
         levels = np.exp(rng.uniform(np.log(keys.noise.low), np.log(keys.noise.high), size))
     else:
-        levels = np.zeros(size) + keys.noise
+        levels = np.zeros(size) + (keys.noise or 1.0)
     for node, sensor in enumerate(keys.sensors or ()):
         if isinstance(sensor.noise, float):
             levels[node] = sensor.noise
@@ -90,11 +124,8 @@ def _own_rows(
     return rows
 
 
-def _regression_rows(data: RegressionFile, deployment: Deployment, levels: Floats) -> Floats:
+def _regression_rows(data: RegressionFile, deployment: Deployment, levels: Floats) -> list[Floats | None]:
     columns = {f"regressors.{index}": column for index, column in enumerate(data.regressors)}
     nodes, rows = deployment.read_rows(data, columns | data.value_columns())
-    rows = np.column_stack([np.ones((len(rows), int(data.intercept))), rows]) / levels[nodes, None]
-    held = stack([own for own in rows_by_node(nodes, rows, deployment.size) if own is not None])
-    readings = np.full((deployment.size, *held.shape[1:]), np.nan)
-    readings[np.unique(nodes)] = held
-    return readings
+    rows = np.column_stack([np.ones((len(rows), int(data.intercept))), rows, 1 / levels[nodes]])
+    return rows_by_node(nodes, rows, deployment.size)

@@ -1,8 +1,6 @@
-from fractions import Fraction
-
 import numpy as np
 import pytest
-from reference_model import EXPECTED, MATRIX, MODELS, PRIOR
+from reference_model import EXPECTED, MATRIX, MODELS, PRIOR, exact_ridge
 from scipy import stats
 from support import SCENARIOS, SHARED, needs_shared, repeatable_files, sized
 
@@ -89,19 +87,6 @@ def test_the_payload_is_the_smallest_that_the_model_allows(keys, numbers):
     assert summary["bytes"] / summary["transmissions"] == 17 + 12 + 8 * (numbers + 1)
 
 
-def exact_ridge(rows, values, prior):
-    """Ridge regression in rational arithmetic."""
-    table = np.array([[Fraction(cell) for cell in row] for row in np.column_stack([rows, values])])
-    system = (table.T @ table)[:-1]
-    for pivot in range(len(system)):
-        system[pivot, pivot] += 1 / Fraction(prior) ** 2
-    for pivot in range(len(system)):
-        system[pivot] /= system[pivot, pivot]
-        for other in set(range(len(system))) - {pivot}:
-            system[other] -= system[other, pivot] * system[pivot]
-    return system[:, -1].astype(float)
-
-
 SCALES = {
     "plain": lambda u: u,
     "years": lambda u: np.column_stack([2015 + 10 * u[:, 0], u[:, 1]]),
@@ -184,9 +169,8 @@ def test_the_measured_error_covariance_matches_the_formula(case, runs):
 def test_relays_are_not_counted_and_a_node_may_hold_several_rows(tmp_path):
     rows = np.array([[0, 1, 2.0], [0, 2, 2.5], [0, 4, 5.0], [0, 5, 5.5], [3, 3, 4.5], [7, 0, 1.0]])
     np.savetxt(tmp_path / "data.csv", rows, "%g", ",", header="id,x,value", comments="")
-    results = estimate(
-        sized("ring", 12), {"data": {"file": tmp_path / "data.csv", "regressors": ["x"], "intercept": True}}
-    )
+    data = {"file": tmp_path / "data.csv", "regressors": ["x"], "intercept": True}
+    results = estimate(sized("ring", 12), {"data": data, "prior": 1, "noise": 1})
     assert set(results.nodes["size_guess"]) == {3}
     assert np.allclose(
         results.reported("estimate"), exact_ridge(np.c_[np.ones(6), rows[:, 1]], rows[:, 2], 1)
@@ -195,12 +179,13 @@ def test_relays_are_not_counted_and_a_node_may_hold_several_rows(tmp_path):
 
 
 @pytest.mark.parametrize("keys", [{}, {"case": "II"}, {"case": "III"}, {"size_guess": 2}])
-def test_a_group_without_readings_has_no_estimate(tmp_path, keys):
+@pytest.mark.parametrize(("model", "mean"), [({"prior": 1, "noise": 1}, 3), ({}, 4.5)])
+def test_a_group_without_readings_has_no_estimate(tmp_path, keys, model, mean):
     (tmp_path / "data.csv").write_text("id,value\n0,3\n2,6\n")
     network = {"kind": "networkx", "generator": "caveman_graph", "args": [2, 3]}
-    results = estimate(network, {"data": {"file": tmp_path / "data.csv"}, **keys})
+    results = estimate(network, {"data": {"file": tmp_path / "data.csv"}, **keys, **model})
     assert results.status == "split"
-    assert np.allclose(results.nodes["estimate_0"], [3, 3, 3, np.nan, np.nan, np.nan], equal_nan=True)
+    assert np.allclose(results.nodes["estimate_0"], [mean] * 3 + [np.nan] * 3, equal_nan=True)
 
 
 @pytest.mark.parametrize("name", ["parametric-1", "parametric-2", "parametric-3"])
