@@ -34,9 +34,9 @@ def pool(
         average = yield sensor.average(np.append(stage.payload(reading), leads), sensor.has_reading)
         if not (unanimous := sensor.unanimous):  # the next stage must be the same at every node
             average = yield sensor.maximum(average, np.isfinite(average).all(), EXACT)
-        done = True
+        done = bool(np.isnan(highest).any())  # else only a change can have spoilt the average
         if np.isfinite(average).all() and average[-2] > 0:
-            pooled, stage = _shared(stage.advance, average[:-1], sensor.tolerance)
+            pooled, stage = _shared(_advance, stage, average[:-1], sensor.tolerance)
             counted = average[-1] > max(LEAST_SHARE, sensor.tolerance / 1000)
             agreed = Agreed(pooled, max(round(1 / average[-1]), 1) if counted else math.nan, passes)
             done = pooled.settled and counted
@@ -46,6 +46,10 @@ def pool(
         if done if unanimous else passes == stage.enough:
             break
     return agreed
+
+
+def _advance(stage: Stage, average: Floats, tolerance: float) -> tuple[Pooled, Stage]:
+    return stage.advance(average, tolerance)
 
 
 def _elect(sensor: Sensor, extremes: Floats) -> Generator[Any, Any, tuple[Floats, bool]]:

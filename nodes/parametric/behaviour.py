@@ -83,7 +83,9 @@ class Parametric(ModelKeys, GuessesSize):
         readings, truth = make_readings(self, deployment, self._pools)
         given: dict[str, Any] = {}
         if self.has_prior:
-            given |= {"prior": self.prior_covariance, "prior_mean": self._start.mean}
+            given["prior"] = self.prior_covariance
+        if self.has_prior or self._start.mean.any():
+            given["prior_mean"] = self._start.mean
         if truth.matrix is not None:
             given["matrix"] = truth.matrix
         if self.chosen_case == "I" and self.has_noise:
@@ -173,7 +175,9 @@ class Parametric(ModelKeys, GuessesSize):
         pooled = pool_exactly(self._first_stage(np.max(list(map(_extremes, whole)), axis=0)), whole)
         if self._pools:
             size = self._size_used(pooled, self.exact_guess(group) if self._guesses_size else len(whole))
-            score = judge_fit(group, pooled, size, self._prior, self._knows_noise, labels)
+            # Where the guess is all that is known of the noise, a central computer has nothing better.
+            best = size if self.precision_guess and not self.has_noise else len(whole)
+            score = judge_fit(group, pooled, size, best, self._prior, self._knows_noise, labels)
         else:
             score = self._compare(group, labels)
         conflicts = contradictions(pooled, len(whole), self._prior, self.has_noise)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtr, chdtrc, stdtrit
 
+from nodes.parametric.model import upper_triangle
 from nodes.parametric.pooling import Pooled
 from simulator import Floats
 
@@ -69,7 +70,7 @@ def _with_prior(pooled: Pooled, spread: Floats, root: Floats, mean: Floats) -> t
     believed = np.linalg.solve(root, np.column_stack([axes, mean - pooled.solution]))
     rows = np.vstack([believed, np.eye(spread.shape[1], count + 1), np.zeros(count + 1)])
     # Householder's method keeps the digits of light rows if the heavy ones come first.
-    triangle = np.linalg.qr(rows[np.argsort(-np.abs(rows[:, :-1]).max(axis=1))], mode="r")
+    triangle = upper_triangle(rows[np.argsort(-np.abs(rows[:, :-1]).max(axis=1))])
     posterior = axes @ np.linalg.inv(triangle[:count, :count])
     return pooled.solution + posterior @ triangle[:count, count], posterior, triangle[count, count] ** 2
 

@@ -27,7 +27,7 @@ def whiten(matrix: ArrayLike, noise: ArrayLike, reading: ArrayLike) -> Floats:
     return np.linalg.solve(np.linalg.cholesky(noise), rows) if noise.ndim else rows / np.sqrt(noise)
 
 
-def _triangle(rows: Floats) -> Floats:
+def upper_triangle(rows: Floats) -> Floats:
     return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
@@ -36,7 +36,7 @@ def stack(sensors: Sequence[Floats]) -> Floats:
     columns = sensors[0].shape[1]
     rows = np.zeros((len(sensors), min(max(map(len, sensors)), columns - 1), columns))
     for index, sensor in enumerate(sensors):
-        short = _triangle(sensor)[: columns - 1] if len(sensor) >= columns else sensor
+        short = upper_triangle(sensor)[: columns - 1] if len(sensor) >= columns else sensor
         rows[index, : len(short)] = short
     return rows
 
@@ -75,7 +75,7 @@ class Model:
 
     @cached_property
     def _pooled(self) -> Floats:
-        return _triangle(self._standard.reshape(-1, len(self.root) + 1))
+        return upper_triangle(self._standard.reshape(-1, len(self.root) + 1))
 
     @cached_property
     def modes(self) -> Modes:
@@ -128,7 +128,7 @@ class Model:
         ridge = np.broadcast_to(
             np.sqrt(penalty) * np.eye(count, count + 1), (*rows.shape[:-2], count, count + 1)
         )
-        triangle = _triangle(np.concatenate([rows, ridge], axis=-2))[..., :count, :]
+        triangle = upper_triangle(np.concatenate([rows, ridge], axis=-2))[..., :count, :]
         factor = np.linalg.inv(triangle[..., :count])
         return self.mean + (self.root @ factor @ triangle[..., count:])[..., 0], factor
 

@@ -84,11 +84,17 @@ def compare(group: Group, model: Model, guess: float, labels: Mapping[str, str])
 
 
 def judge_fit(
-    group: Group, pooled: Pooled, size: float, prior: Prior, noise_given: bool, labels: Mapping[str, str]
+    group: Group,
+    pooled: Pooled,
+    size: float,
+    best_size: float,
+    prior: Prior,
+    noise_given: bool,
+    labels: Mapping[str, str],
 ) -> Score:
     """For nodes that pooled their rows. Their standard errors must be right too."""
     sensors, count = int(group.has_reading.sum()), len(prior.mean)
-    exact, centralized = (infer(pooled, taken, prior, noise_given) for taken in (size, sensors))
+    exact, centralized = (infer(pooled, taken, prior, noise_given) for taken in (size, best_size))
     tolerance = MAGNIFICATION * group.tolerance
     # In an exact fit, the residuals and the entries that should be 0 are nothing but rounding.
     blur = np.linalg.norm(pooled.spread * pooled.rounding, axis=1) / tolerance
@@ -142,6 +148,10 @@ def _remarks(pooled: Pooled, fit: Inference, prior: Prior) -> dict[str, str]:
         remarks["undetermined"] = (
             f"the rows do not determine the estimate's entries {entries}, so this is the shortest of many "
             "solutions. Remove a regressor that follows from others, add rows, or give `prior`."
+        )
+    elif prior.root is None and prior.mean.any():
+        remarks["prior_unused"] = (
+            "`prior_mean` has no effect without `prior`. Give that too, or remove the key."
         )
     if not fit.freedom:
         remarks["noise_unknown"] = (

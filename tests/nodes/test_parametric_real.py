@@ -275,6 +275,15 @@ def test_a_guess_of_the_precision_stands_for_the_noise():
     assert results.status == "converged"
     assert close(results.reported("estimate"), TABLE["P"].mean(), 1e-10)
     assert close(results.reported("standard_error"), 0.5)
+    assert close(results.metrics["covariance"]["centralized"], 0.25)
+
+
+def test_a_prior_mean_alone_only_chooses_among_equal_fits(tmp_path):
+    results = regress(tmp_path, [[1.0]], [10.0], keys={"prior_mean": [2, 0]})
+    assert close(results.reported("estimate"), [6, 4])
+    results = regress(tmp_path, [[1.0], [2.0]], [10.0, 11.0], keys={"prior_mean": [2, 0]})
+    assert close(results.reported("estimate"), [9, 1])
+    assert "prior_unused" in results.metrics
 
 
 @pytest.mark.parametrize(
