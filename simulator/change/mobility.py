@@ -27,6 +27,7 @@ def link_all_pairs(layout: Layout) -> Layout:
 class Waypoints:
     def __init__(self, keys: Mobility, network: Network, rng: np.random.Generator) -> None:
         self._keys, self._network, self._rng = keys, network, rng
+        self.until = keys.until  # when the nodes stand still, if ever
         start: Any = network.positions
         self._box = start.min(axis=0), start.max(axis=0)
         self._from, self._to = start.copy(), start.copy()
