@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # IEEE 802.15.4 wraps up to 116 bytes in 6 of PHY and 11 of MAC, and sends 250 kbit/s.
 FRAME_PAYLOAD, PHY_BYTES, FRAME_OVERHEAD = 116, 6, 17
 BYTE_TIME = 32e-6
+MOST_AIRTIME = 0.2  # the share of a neighbourhood's channel that paced traffic fills
 
 
 @dataclass
@@ -51,6 +52,10 @@ class Radio(Component):
     @abstractmethod
     def latency(self) -> float:
         """Seconds within which most frames arrive."""
+
+    def least_period(self, frames: float, size: float, network: "Network") -> float:
+        """The seconds in which every node can broadcast so many frames, of `size` bytes on air in all."""
+        return self.shares_medium * BYTE_TIME * size * float(network.audible.mean() + 1) / MOST_AIRTIME
 
     def outage(self) -> float:
         """The mean length of a spell in which a link delivers nothing, in seconds."""
