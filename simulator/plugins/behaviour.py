@@ -29,11 +29,12 @@ Process = Generator[Event, Any, None]
 class Deployment:
     """What `generate` may know: the nodes, in the order that its readings must follow."""
 
-    def __init__(self, network: Network, rng: np.random.Generator) -> None:
+    def __init__(self, network: Network, rng: np.random.Generator, changing: bool = False) -> None:
         self._network = network
         self.size = network.size
         self.positions = network.positions
         self.surveyed = network.surveyed  # whether the positions are real ones, from a table
+        self.changing = changing  # whether nodes and links may come and go during the run
         self.rng = rng
 
     @property
@@ -95,6 +96,7 @@ class Score:
     objects: Mapping[str, Any] = field(default_factory=dict)  # for `results.objects`; never saved
     marked: str | None = None  # the map rings the nodes that report a true value of this name
     figures: Mapping[str, Callable[[Any, "Results"], None]] = field(default_factory=dict)  # draw NAME.png
+    first_phase: int = 0  # that the answer rests on, if the nodes dropped earlier results and began again
 
 
 class Widest(NamedTuple):

@@ -36,6 +36,7 @@ class Sensor:
         "id",
         "memory",
         "newcomer",
+        "next_phase",
         "reading",
         "unanimous",
     )
@@ -62,6 +63,7 @@ class Sensor:
         self.cut_short = False  # whether `rounds`, a fixed duration or the time limit ended the latest phase
         self.unanimous = False  # whether every node of the group got the very same result from it
         self.newcomer = newcomer  # whether it joined or restarted during the run
+        self.next_phase = 0  # the number of the phase that its next call will enter
         self._node, self._rate, self._clock = node, rate, clock
         self._knowledge, self._post, self._phases = knowledge, post, phases
         self._journal, self._processes = journal, processes
@@ -179,6 +181,7 @@ class Sensor:
         """For a `newcomer`: stay out of the next phases, which the others began without it."""
         if not self.newcomer or count < 0:
             raise ValueError("only a newcomer may skip phases, and only forwards")
+        self.next_phase += count
         self._phases.skip(self._node, count)
 
     def _agree(self, operation: str, x: ArrayLike, weight: float, *options: Any) -> simpy.Event:
@@ -192,4 +195,5 @@ class Sensor:
         call = checked_call(operation, value.shape, *options)
         row = call.encode(value if weight else None)
         self._knowledge.drop_generator(self._node)
+        self.next_phase += 1
         return self._phases.enter(self._node, call, row, float(weight))

@@ -144,7 +144,9 @@ def _errors(group: Group, score: Score) -> Iterator[tuple[str, float, float]]:
     """Each comparison that the status rests on: its name, the worst error, and the error allowed."""
     for outcome, rows in group._outcomes:
         deliberate = outcome.call.rounds is not None or not outcome.ended[rows].all()  # or abandoned
-        if not deliberate or (score.exact is None and not score.checks):
+        if not (deliberate or outcome.number < score.first_phase) or (
+            score.exact is None and not score.checks
+        ):
             yield "consensus_error", float(outcome.error[rows].max()), outcome.tolerance
     for name, (error, allowed) in score.checks.items():
         yield name, math.inf if math.isnan(error) else float(error), allowed

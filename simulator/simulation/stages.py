@@ -54,7 +54,7 @@ def prepare(loaded: Loaded) -> tuple[Network, Setup]:
     with loaded.within("nodes"):
         _check_memory(scenario, network.size, len(network.target))
     with loaded.within("nodes"), _users_code("while generating readings", scenario.nodes.generate):
-        setup = scenario.nodes.generate(Deployment(network, streams.generator("data")))
+        setup = scenario.nodes.generate(Deployment(network, streams.generator("data"), scenario.changing))
         if not isinstance(setup, Setup):
             raise TypeError(f"generate must return a Setup, not {type(setup).__name__}")
         if setup.readings is not None and len(setup.readings) != network.size:

@@ -69,3 +69,25 @@ def test_protocol_and_loss_change_neither_network_nor_data():
     )
     assert first.metrics["truth"] == other.metrics["truth"] != simulator.run(scenario, run=1).metrics["truth"]
     assert first.links["target"].tolist() == other.links["target"].tolist()
+
+
+AGAIN = """
+class Mine(Behaviour):
+    def generate(self, deployment):
+        return Setup(np.arange(6.0), given={{"changing": deployment.changing}})
+
+    def run(self, sensor):
+        yield sensor.average(sensor.reading * 1e3 - 2500, tolerance=1e-12)
+        sensor.memory = sensor.next_phase
+        sensor.report(estimate=(yield sensor.average(sensor.reading)))
+
+    def score(self, group):
+        return Score(exact=2.5, first_phase={first})
+"""
+
+
+@pytest.mark.parametrize(("first", "status"), [("0", "inexact"), ("group.memories[0]", "converged")])
+def test_phases_that_the_nodes_dropped_are_not_judged(plugin, first, status):
+    scenario = {"network": sized("ring", 6), "nodes": plugin(AGAIN.format(first=first))}
+    results = simulator.run(scenario | {"consensus": {"stop": 60}})
+    assert (results.status, results.summary["given"]["changing"]) == (status, False)
