@@ -7,6 +7,7 @@ class BroadcastGossip(Protocol):
     """All who hear move half way to the sender. They agree fast, but on the average only in expectation."""
 
     computes = "average"
+    assumes = ("two-way links", "a fixed network")
 
     @staticmethod
     def tick(node: Node, out: Floats) -> int:

@@ -58,9 +58,10 @@ class Size(Counting, Behaviour):
             metrics |= {"estimate_theory": mean * group.size, "covered_theory": self.confidence}
         exact = self.estimates(self.evidence(last))["estimate"] if last is not None else math.nan
         if self.epochs == 1:
-            return Score(
-                exact, metrics=metrics, figures={"size": partial(self._draw, group.ids[0], group.size)}
-            )
+            missed = abs(group.size_in(0) - group.size)  # by a count that ended before a change
+            checks = {"miscounted_nodes": (missed, 0)} if missed and last is not None else {}
+            figures = {"size": partial(self._draw, group.ids[0], group.size)}
+            return Score(exact, metrics=metrics, checks=checks, figures=figures)
         table = self._by_epoch(group)
         return Score(
             exact, metrics=metrics, tables={"epochs": table}, figures={"size": partial(self._track, table)}

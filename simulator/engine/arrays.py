@@ -144,6 +144,8 @@ def new_slice(
     info["elaborate"] = (
         changing or protocol.addressed_rows + protocol.frame_notes + protocol.addressed_notes > 0
     )
+    again = changing and not (averages or call.rounds) and stop in (state.BY_ROUNDS, state.BY_PROTOCOL)
+    info["starts_again"] = again
     info["used"] = math.ceil(protocol.frame_notes / width)  # for a private copy of a frame's notes
     members, payload = (
         zeros(size, state.MEMBER),
@@ -160,11 +162,12 @@ def new_slice(
         link_notes=zeros((links, protocol.link_notes)),
         spread=zeros((size, SPREAD_ROWS * (averages and stop == state.BY_ROUNDS), width)),
         values=np.full((size, width), math.nan),
+        inputs=zeros((size * again, width)),
         payload=payload,
         cells=payload.reshape(-1),
         chain=payload.view(np.int64),
         spare_rows=np.full(longest + 1, NONE, np.int64),
-        scratch=zeros((2 * protocol.frame_rows, width)),
+        scratch=zeros((max(2 * protocol.frame_rows, 1), width)),
         settings=np.array([getattr(protocol, name) for name in protocol.key_names()], float),
         sets=call.set_ends()[columns] - columns.start,
         bounds=zeros((len(world.diameter), 2, width)),

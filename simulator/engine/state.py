@@ -100,6 +100,7 @@ FRAME = _record(
     slot="i4",  # index into World.slices
     phase="i4",
     round_number="i4",
+    attempt="i4",  # see consensus/attempts.py
     beacon="i4",  # a beacon's number among its sender's
     boots="i4",  # in a beacon, how often its sender has started
     degree="i4",  # neighbours that have rows or a note here
@@ -144,6 +145,7 @@ INFO = _record(
     ticks="?",
     elaborate="?",  # frames hold more than shared rows
     screened="?",  # some frame may be refused even when all members run
+    starts_again="?",  # after a change of neighbours
     running="i8",  # members
     stop="i8",
     last_round="i8",
@@ -158,8 +160,11 @@ MEMBER = _record(
     epoch_end="i4",  # the round that opens the next epoch
     ticker="i4",  # its place in World.tickers, or NONE
     turn="i4",  # the neighbour whom its next full frame addresses first
+    speakers="i4",  # neighbours heard in this attempt
+    attempt="i2",
     announcements="i2",  # of its result, still to be made
     outside="?",  # of the oracle's bounds
+    relinked="?",  # its neighbours have changed since it last spoke
 )
 HEARING = _record(newest="i8", round_number="i4")
 WORLD, SLICE = Pointer("World"), Pointer("Slice")
@@ -229,6 +234,7 @@ class Slice(Struct):
     link_notes: Annotated[Array, _of("f8", 2)]
     spread: Annotated[Array, _of("f8", 3)]  # [node, row] of the rounds rule
     values: Annotated[Array, _of("f8", 2)]  # [node]: its input until it starts, later its result
+    inputs: Annotated[Array, _of("f8", 2)]  # [node]; empty unless the phase can start again
     payload: Annotated[Array, _of("f8", 2)]  # rows of the frames in flight
     cells: Annotated[Array, _of("f8")]  # the same memory, flat
     chain: Annotated[Array, _of("i8", 2)]  # ... and as integers

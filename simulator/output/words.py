@@ -25,6 +25,7 @@ def run_facts(summary: dict[str, Any], elapsed: str = "") -> list[tuple[str, str
     meaning = _MEANINGS[summary["status"]] if summary["groups"] else "no node is up"
     facts = {
         "status": f"{summary['status']}: {meaning}",
+        **({"reason": summary["reason"]} if "reason" in summary else {}),
         "network": describe_network(summary["groups"], summary["mean_degree"])
         + f"; {down:,} down" * (down > 0),
         "time": f"{summary['sim_time']:,.6g} s simulated{elapsed}",

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from simpy import Event
 
 from simulator.base.arrays import Array, Floats
 from simulator.engine.consensus.call import Call
 from simulator.engine.state import Slice
+from simulator.plugins import protocol as plugins
 
 
 class SliceView:
@@ -19,6 +20,10 @@ class SliceView:
         self.stages = piece.members["stage"]
         self.values = piece.values[:, : columns.stop - columns.start]
 
+    def remains(self) -> list[Array]:
+        """All that nodes need to answer a newcomer, once the slice is at rest. Each has a row a node."""
+        return [self.piece.members, self.piece.values, self.piece.inputs, self.piece.state, self.piece.notes]
+
 
 @dataclass(eq=False)
 class Phase:
@@ -26,24 +31,39 @@ class Phase:
 
     number: int
     call: Call
+    protocol: plugins.Protocol
     stop: int
     period: float
     tolerance: float
     slices: list[SliceView]
     values: Floats  # [node, entry]: each node's result, once it has one
     entered: Array  # by node
+    callers: dict[int, int] = field(default_factory=dict)  # by group, the first
     waiting: dict[int, Event] = field(default_factory=dict)  # by node
     slices_done: Counter[int] = field(default_factory=Counter)  # by node, if there are several
     entrants: Counter[int] = field(default_factory=Counter)  # by group
     unfinished: Counter[int] = field(default_factory=Counter)  # by group; no entry once all are done
 
 
+class Shelved(NamedTuple):
+    """A closed phase of a changing network, where a newcomer may yet ask for its result."""
+
+    call: Call
+    callers: dict[int, int]
+    entered: Array
+    boots: Array  # by node: one that has crashed since has forgotten the phase
+    remains: list[list[Array]]  # by slice
+
+
 class Watcher(Protocol):
     """Is told how each phase goes, to judge it. No node learns anything from it."""
 
-    def opened(self, phase: Phase) -> None: ...
+    def opened(self, phase: Phase) -> None:
+        """In a changing network, a phase that was closed may open again."""
 
     def entered(self, phase: Phase, node: int, value: Floats, weight: float) -> None: ...
+
+    def finished(self, phase: Phase, node: int) -> None: ...
 
     def ended(self, phase: Phase, group: int) -> None:
         """No node of the group is waiting any more."""

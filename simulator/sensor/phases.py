@@ -10,6 +10,7 @@ from simulator.base import memory
 from simulator.base.arrays import NONE, Floats
 from simulator.base.errors import PluginError
 from simulator.base.events import PHASE_END, PHASE_START
+from simulator.base.shelf import Shelf
 from simulator.engine import state
 from simulator.engine.consensus.call import Call
 from simulator.engine.consensus.keys import ConsensusKeys
@@ -19,7 +20,7 @@ from simulator.engine.live import Live
 from simulator.engine.remarks import Remarks
 from simulator.plugins.protocol import Protocol
 from simulator.sensor.clock import Clock
-from simulator.sensor.phase import Phase, SliceView, Watcher
+from simulator.sensor.phase import Phase, Shelved, SliceView, Watcher
 
 _AGREED = (state.SERVING, state.AGREED)
 
@@ -35,10 +36,9 @@ class Phases:
         live: Live,
         remarks: Remarks,
         watcher: Watcher,
-        awaits_newcomers: bool,
     ) -> None:
         self._keys, self._kernel, self._clock, self._live = keys, kernel, clock, live
-        self._remarks, self._watcher, self._awaits_newcomers = remarks, watcher, awaits_newcomers
+        self._remarks, self._watcher, self._shelf = remarks, watcher, Shelf()
         self._network = network = live.network
         self._group: list[int] = network.group.tolist()
         self._sizes: list[int] = network.group_sizes.tolist()
@@ -55,7 +55,11 @@ class Phases:
     def enter(self, node: int, call: Call, value: Floats, weight: float) -> Event:
         group, number = self._group[node], self._next_number[node]
         self._next_number[node] += 1
-        phase = self.open.get((number, call)) or self._open(number, call)
+        if (phase := self.open.get((number, call))) is None:
+            self._close_idle(number)
+            for shelved in self._shelf.take(number):
+                self._reopen(number, shelved)
+            phase = self.open.get((number, call)) or self._open(number, call)
         self._check_call(node, group, phase)
         phase.waiting[node] = event = Event(self._clock)
         phase.entered[node] = True
@@ -84,7 +88,7 @@ class Phases:
 
     def _check_call(self, node: int, group: int, phase: Phase) -> None:
         if (first := self._calls.get((group, phase.number))) is None:
-            self._calls[group, phase.number] = phase.call, node
+            self._calls[group, phase.number], phase.callers[group] = (phase.call, node), node
             self._clock.note_progress(stretch=phase.period / self._keys.period_seconds)
             if group in self._retired:
                 self.retire(self._retired[group])
@@ -116,7 +120,6 @@ class Phases:
                 view.stages[node] = state.STOPPED
 
     def _open(self, number: int, call: Call) -> Phase:
-        self._close_idle()
         keys, network, averages = self._keys, self._network, call.operation == "average"
         protocol = keys.average if averages else keys.extremes
         if call.keep and not protocol.merges_sets:
@@ -137,7 +140,8 @@ class Phases:
             for span in spans
         ]
         values = views[0].values if len(views) == 1 else np.full((network.size, call.entries), math.nan)
-        phase = Phase(number, call, stop, period, tolerance, views, values, np.zeros(network.size, bool))
+        entered = np.zeros(network.size, bool)
+        phase = Phase(number, call, protocol, stop, period, tolerance, views, values, entered)
         for view in views:
             view.stages[self._first_number > number] = state.STOPPED
             self._by_slot[int(view.piece.info[0].slot)] = phase, view
@@ -148,20 +152,37 @@ class Phases:
         self._watcher.opened(phase)
         return phase
 
-    def _close_idle(self) -> None:
+    def _close_idle(self, spared: int) -> None:
         for key, phase in list(self.open.items()):
             infos = [view.piece.info[0] for view in phase.slices]
-            if not (phase.unfinished or any(info.pending for info in infos) or self._expects_more(phase)):
-                for info in infos:
-                    self._kernel.close_slice(int(info.slot))
-                    del self._by_slot[int(info.slot)]
-                del self.open[key]
-                self._watcher.closed(phase)
+            busy = phase.unfinished or any(info.pending for info in infos) or self._expects_more(phase)
+            if busy or phase.number == spared:
+                continue
+            if self._live.changing:
+                boots, remains = self._kernel.world.motes["boots"], [view.remains() for view in phase.slices]
+                self._shelf.put(
+                    phase.number, Shelved(phase.call, phase.callers, phase.entered, boots, remains)
+                )
+            for info in infos:
+                self._kernel.close_slice(int(info.slot))
+                del self._by_slot[int(info.slot)]
+            for group in phase.callers:
+                del self._calls[group, phase.number]
+            del self.open[key]
+            self._watcher.closed(phase)
 
     def _expects_more(self, phase: Phase) -> bool:
-        if self._live.changing:
-            return self._awaits_newcomers or (self._live.up & (phase.slices[0].stages == state.ABSENT)).any()
-        return any(count < self._sizes[group] for group, count in phase.entrants.items())
+        return not self._live.changing and any(n < self._sizes[group] for group, n in phase.entrants.items())
+
+    def _reopen(self, number: int, shelved: Shelved) -> None:
+        phase = self._open(number, shelved.call)
+        phase.entered[:] = kept = shelved.entered & (shelved.boots == self._kernel.world.motes["boots"])
+        for view, remains in zip(phase.slices, shelved.remains, strict=True):
+            for rows, saved in zip(view.remains(), remains, strict=True):
+                rows[kept[: len(rows)]] = saved[kept[: len(rows)]]
+            phase.values[:, view.columns] = view.values
+        phase.callers = shelved.callers
+        self._calls |= {(group, number): (phase.call, node) for group, node in phase.callers.items()}
 
     def _control(self, phase: Phase, request: int, node: int) -> None:
         for view in phase.slices:
@@ -195,6 +216,7 @@ class Phases:
         phase.waiting.pop(node).succeed(phase.call.result(phase.values[node]))
         if self._remarks.tracing:
             self._remarks.add(self._clock.now, PHASE_END, node, None, phase.number)
+        self._watcher.finished(phase, node)
         self._count_out(phase, node)
         return phase, not (agreed or (phase.stop == state.BY_ORACLE and not self._clock.expired)), agreed
 

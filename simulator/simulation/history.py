@@ -54,7 +54,7 @@ class History:
         self._watched = int(network.node_at[np.argmin(network.group[network.node_at])])
         self._latest: Phase | None = None
         self.samples: list[Sample] = []
-        self.due = 0.0
+        self._marks, self.due = 0, 0.0
 
     def sample(self, time: float) -> None:
         running = [phase for phase in self._phases.open.values() if phase.waiting]
@@ -65,7 +65,8 @@ class History:
 
     def phase_ended(self, time: float, phase: Phase) -> None:
         self._latest = phase
-        if phase.number < MARKED_PHASES:
+        if phase.number < MARKED_PHASES and self._marks < MARKED_PHASES:  # a newcomer ends old phases again
+            self._marks += 1
             self._add(time, phase)
 
     def close(self, time: float) -> None:

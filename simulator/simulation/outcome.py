@@ -14,14 +14,14 @@ ROWS_AT_ONCE = 10_000  # so that a large network needs no copy of all its values
 class Outcome:
     """It has a row for each group or, in a changing network, for each node."""
 
-    def __init__(self, number: int, call: Call, tolerance: float, row_of: Array) -> None:
-        self.number, self.call, self.tolerance, self.row_of = number, call, tolerance, row_of
-        rows = int(row_of.max()) + 1
+    def __init__(self, number: int, call: Call, tolerance: float, rows: int) -> None:
+        self.number, self.call, self.tolerance = number, call, tolerance
         self.exact, self.scale = np.full((2, rows, call.entries), math.nan)
         self.size = np.zeros(rows, np.int64)  # of the set of nodes that `exact` is for; 0 until it is known
         self.begun = np.zeros(rows, bool)
         self.error = np.full(rows, math.inf)  # the worst, once all have finished
         self.ended = np.zeros(rows, bool)
+        self.reason: str | None = None  # the change that put it outside the tolerance
 
     def set_exact(self, rows: Array | int, inputs: Array, weights: Array, size: int) -> None:
         exact = unknown_as_nan(self.call.exact(inputs, weights))
@@ -37,6 +37,20 @@ class Outcome:
         pieces = (values[start : start + ROWS_AT_ONCE] for start in range(0, len(values), ROWS_AT_ONCE))
         self.error[rows] = max(worst_error(unknown_as_nan(piece), exact, scale) for piece in pieces)
         self.ended[rows] = True
+
+
+class Tally:
+    """The worst of many outcomes, row by row. A row that none of them has reached holds NaN."""
+
+    def __init__(self, rows: int) -> None:
+        self.error, self.failed = np.full(rows, math.nan), np.zeros(rows, bool)
+        self.reasons = np.full(rows, None, object)
+
+    def add(self, outcome: Outcome, rows: Array) -> None:
+        np.fmax(self.error, outcome.error, out=self.error, where=rows)
+        failed = rows & (outcome.error > outcome.tolerance)
+        self.reasons[failed & ~self.failed] = outcome.reason
+        self.failed |= failed
 
 
 def unknown_as_nan(values: Array) -> Array:

@@ -171,6 +171,7 @@ def _summary(simulation: Simulation, verdict: Verdict, counts: Table, joules: Ta
     summary = {
         "format_version": FORMAT_VERSION,
         "status": verdict.status,
+        **({"reason": verdict.reason} if verdict.reason else {}),
         "nodes": simulation.network.size,
         "groups": list(map(len, live.groups)),
         "mean_degree": np.count_nonzero(live.usable) / max(int(live.up.sum()), 1),

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from simulator.base.arrays import Floats
 from simulator.base.errors import blame
 from simulator.plugins.behaviour import Score
 from simulator.simulation.history import Sample, worst_by_node
-from simulator.simulation.outcome import Outcome
+from simulator.simulation.outcome import Outcome, Tally
 from simulator.simulation.stepping import Simulation
 
 _TAKEN = ("network", "error", "nodes", "links", "history", "reports", "log", "report", "replay")
@@ -67,17 +68,15 @@ class Group:
         return int(outcome.size[row]) if outcome else 0
 
     def _find(self, phase: int) -> tuple[Outcome | None, int]:
-        for outcome, rows in self._outcomes:
-            if outcome.number == phase and outcome.size[rows].any():
-                return outcome, rows[outcome.size[rows].argmax()]
+        for outcome in self._simulation.truth.outcomes(phase):
+            if (sizes := outcome.size[self._outcome_rows]).any():
+                return outcome, self._outcome_rows[sizes.argmax()]
         return None, 0
 
     @cached_property
-    def _outcomes(self) -> list[tuple[Outcome, NDArray[Any]]]:
-        """The phases that its nodes have entered, and their rows there."""
-        nodes = np.array(self._nodes if self._simulation.live.changing else self._nodes[:1])
-        found = ((outcome, outcome.row_of[nodes]) for outcome in self._simulation.truth.outcomes)
-        return [(outcome, rows[outcome.begun[rows]]) for outcome, rows in found if outcome.begun[rows].any()]
+    def _outcome_rows(self) -> NDArray[Any]:
+        nodes = self._nodes if self._simulation.live.changing else self._nodes[:1]
+        return self._simulation.truth.row_of[nodes]
 
 
 @dataclass
@@ -89,6 +88,7 @@ class Verdict:
     history: list[Sample]
     columns: dict[str, Floats] = field(default_factory=dict)
     score: Score = field(default_factory=Score)  # of the largest group that has readings
+    reason: str | None = None  # the change that made the run inexact
 
 
 def judge(simulation: Simulation) -> Verdict:
@@ -107,9 +107,11 @@ def judge(simulation: Simulation) -> Verdict:
                     verdict.score = score
                     verdict.metrics, described = dict(score.metrics), True
                     verdict.history = list(_with_reported_errors(simulation, group, score))
-            for name, error, tolerance in _errors(group, score):
+            for name, error, allowed in _errors(group, score):
                 worst[name] = max(worst.get(name, 0.0), error)
-                passed.append(error <= tolerance)
+                passed.append(allowed)
+                if not (allowed or verdict.reason or simulation.clock.expired):
+                    verdict.reason = _reason(group, score)
         except Exception as error:
             raise blame(error, "while scoring", type(behaviour).score.__code__) from error
     verdict.metrics |= worst
@@ -140,16 +142,31 @@ def _add_columns(columns: dict[str, Floats], score: Score, group: Group, size: i
         columns[name][group.rows] = values
 
 
-def _errors(group: Group, score: Score) -> Iterator[tuple[str, float, float]]:
-    """Each comparison that the status rests on: its name, the worst error, and the error allowed."""
-    for outcome, rows in group._outcomes:
-        deliberate = outcome.call.rounds is not None or not outcome.ended[rows].all()  # or abandoned
-        if not (deliberate or outcome.number < score.first_phase) or (
-            score.exact is None and not score.checks
-        ):
-            yield "consensus_error", float(outcome.error[rows].max()), outcome.tolerance
+def _tallies(group: Group, score: Score) -> tuple[Tally, ...]:
+    """Phases that were cut short count only if there is nothing else to check."""
+    return group._simulation.truth.tallies(score.first_phase)[: 1 + (score.exact is None and not score.checks)]
+
+
+def _reason(group: Group, score: Score) -> str | None:
+    """The change that made a group inexact, if one did."""
+    rows = group._outcome_rows
+    for tally in _tallies(group, score):
+        if tally.failed[rows].any():
+            return next(filter(None, tally.reasons[rows]), None)
+    for number in takewhile(group.size_in, count(score.first_phase)):
+        if group.size_in(number) != group.size:
+            return f"the network changed after phase {number} had ended, too late for its result to follow"
+    return None
+
+
+def _errors(group: Group, score: Score) -> Iterator[tuple[str, float, bool]]:
+    """Each comparison that the status rests on: its name, the worst error, and whether that is allowed."""
+    for tally in _tallies(group, score):
+        if not math.isnan(worst := float(np.fmax.reduce(tally.error[group._outcome_rows]))):
+            yield "consensus_error", worst, not tally.failed[group._outcome_rows].any()
     for name, (error, allowed) in score.checks.items():
-        yield name, math.inf if math.isnan(error) else float(error), allowed
+        error = math.inf if math.isnan(error) else float(error)
+        yield name, error, error <= allowed
     if score.exact is not None:
         estimates, exact = group.reported("estimate"), np.asarray(score.exact, float)
         error = math.inf
@@ -160,7 +177,7 @@ def _errors(group: Group, score: Score) -> Iterator[tuple[str, float, float]]:
                 )
             error = worst_error(estimates, exact, error_scale(exact, score.floor))
         tolerance = group.tolerance if score.tolerance is None else score.tolerance
-        yield "estimate_error", error, tolerance
+        yield "estimate_error", error, error <= tolerance
 
 
 def _with_reported_errors(simulation: Simulation, group: Group, score: Score) -> Iterator[Sample]:

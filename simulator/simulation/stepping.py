@@ -73,8 +73,7 @@ class Simulation:
         self.recorder = Recorder(kernel, scenario.trace or TraceKeys(), write_trace, sampler)
         remarks = self.recorder.remarks
         self.truth = Truth(kernel, clock, live)
-        newcomers = any(change.brings_nodes for change in scenario.changes)
-        self.phases = Phases(consensus, kernel, clock, live, remarks, self.truth, newcomers)
+        self.phases = Phases(consensus, kernel, clock, live, remarks, self.truth)
         self.knowledge = Knowledge(setup, network, streams, consensus.tolerance)
         self.journal = Journal(network.size, remarks)
         self._post = Post(kernel, clock, live, remarks, self.knowledge, consensus.period_seconds)

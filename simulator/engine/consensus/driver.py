@@ -6,6 +6,7 @@ from typing import Any
 from simulator.base.arrays import NONE
 from simulator.base.events import NOT_ADDRESSED, NOT_NEIGHBOUR, NOT_STARTED, STALE
 from simulator.engine.consensus.adapter import copy
+from simulator.engine.consensus.attempts import ATTEMPT_BYTES, begin_attempt, is_spoilt, note_speaker
 from simulator.engine.consensus.packing import first_link, first_note, link_to, place_in_frame, rows_for
 from simulator.engine.consensus.stopping import (
     EVERY_ROUND,
@@ -65,12 +66,14 @@ def control(world: World, piece: Slice, now: float, request: int, node: int) -> 
     """Python's requests. Returns the time of the loop's next event."""
     world.status[0].now, info = now, piece.info[0]
     if request == SNAPSHOT:
-        for member in range(len(piece.members)):
-            if piece.members[member].stage == RUNNING:
-                estimate(piece, member, piece.values[member])
+        for each in range(len(piece.members)):
+            if piece.members[each].stage == RUNNING:
+                estimate(piece, each, piece.values[each])
     elif request == ENTER:
         piece.members[node].stage, piece.members[node].outside = RUNNING, True
         info.running += 1
+        if info.starts_again:
+            copy(piece.values[node], piece.inputs[node])
         if info.ticks:
             start_ticking(world, piece, node)
         piece.handle_node(world, piece, START, node, 0)
@@ -84,7 +87,8 @@ def control(world: World, piece: Slice, now: float, request: int, node: int) -> 
         tell_if_all_within(world, piece, node)
     elif request == QUIT:
         info.running -= piece.members[node].stage == RUNNING
-        piece.members[node].stage = ABSENT
+        member = piece.members[node]
+        member.stage, member.attempt, member.speakers, member.relinked = ABSENT, 0, 0, False
         stop_ticking(world, piece, node)
     elif piece.members[node].stage != ABSENT:
         if piece.members[node].stage == RUNNING:
@@ -96,6 +100,8 @@ def control(world: World, piece: Slice, now: float, request: int, node: int) -> 
 def act(world: World, piece: Slice, request: int, node: int) -> None:
     """A node's tick or timer."""
     info, header = piece.info[0], 0
+    if info.starts_again and _start_again_if_spoilt(world, piece, node):
+        return
     if info.stop == BY_ROUNDS:
         member = piece.members[node]
         if request == TICK and member.stage <= SERVING:
@@ -128,6 +134,15 @@ def act(world: World, piece: Slice, request: int, node: int) -> None:
         tell_if_all_within(world, piece, node)
     if world.status[0].estimates:
         trace_estimate(world, piece, node, NONE)
+
+
+def _start_again_if_spoilt(world: World, piece: Slice, node: int) -> bool:
+    member = piece.members[node]
+    spoilt = member.relinked and member.stage == RUNNING and is_spoilt(world, piece, node)
+    if spoilt:
+        begin_attempt(world, piece, node, member.attempt + 1)
+        _grant(world, piece, node)
+    return spoilt
 
 
 def deliver(world: World, piece: Slice, index: int) -> None:
@@ -164,8 +179,11 @@ def _screen(world: World, piece: Slice, frame: Any) -> None:
             count_dropped(world, frame, link, cause)
             continue
         count_received(world, frame, link)
-        if info.newest_only:
-            piece.hearing[entry].newest = frame.message
+        if info.newest_only or world.status[0].changing:
+            if frame.kind <= REPLY:
+                piece.hearing[entry].newest = frame.message
+            if info.starts_again and RUNNING <= stage <= SERVING:
+                _hear_attempt(world, piece, node, entry, frame)
         if info.stop == BY_ROUNDS and stage != ABSENT:
             _hear_round(world, piece, node, entry, frame)
         for_handlers = stage <= SERVING and frame.kind <= REPLY
@@ -186,6 +204,8 @@ def _reason_to_refuse(world: World, piece: Slice, frame: Any, link: int, stage: 
         return NOT_STARTED
     if info.newest_only and frame.message < piece.hearing[entry].newest:
         return STALE
+    if info.starts_again and frame.kind <= REPLY and stage <= SERVING:
+        return STALE if frame.attempt < piece.members[world.targets[link]].attempt else NONE
     return NONE
 
 
@@ -222,6 +242,13 @@ def _reply(world: World, piece: Slice, link: int) -> None:
         frame.offset = take_rows(world, piece, frame.rows)
         copy(piece.scratch, part(piece.payload, frame.offset + header, info.frame_rows))
         _send(world, piece, index)
+
+
+def _hear_attempt(world: World, piece: Slice, node: int, entry: int, frame: Any) -> None:
+    if frame.kind <= REPLY and frame.attempt > piece.members[node].attempt:
+        begin_attempt(world, piece, node, frame.attempt)
+        _grant(world, piece, node)
+    note_speaker(piece, node, entry)
 
 
 def _hear_round(world: World, piece: Slice, node: int, entry: int, frame: Any) -> None:
@@ -269,6 +296,9 @@ def _send(world: World, piece: Slice, index: int) -> None:
         copy(piece.spread[frame.source], part(piece.payload, frame.offset, frame.header_rows))
         frame.round_number = piece.members[frame.source].round_number
         frame.bytes += ROUND_BYTES + VALUE_BYTES * frame.header_rows * info.entries
+    if info.starts_again:
+        frame.attempt = piece.members[frame.source].attempt
+        frame.bytes += ATTEMPT_BYTES
     if world.requests[BARE]:
         world.requests[BARE], rows = 0, 0
         part(piece.payload, start, info.frame_rows)[:] = math.nan

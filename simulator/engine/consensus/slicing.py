@@ -4,16 +4,17 @@ A vector that is too long for a frame travels in slices, each an independent con
 ticks, rounds and weight. A lost frame then costs only its own entries.
 """
 
+import math
 from bisect import bisect_right
 from functools import partial
 
+from simulator.engine.consensus.attempts import ATTEMPT_BYTES
 from simulator.engine.consensus.call import Call
 from simulator.engine.frames import HEADER_BYTES, ID_BYTES, NOTE_BYTES, ROUND_BYTES, VALUE_BYTES
 from simulator.network.network import Network
 from simulator.plugins.protocol import Protocol
-from simulator.plugins.radio import BYTE_TIME, FRAME_OVERHEAD, Radio
+from simulator.plugins.radio import FRAME_OVERHEAD, FRAME_PAYLOAD, Radio
 
-MOST_AIRTIME = 0.2  # of a neighbourhood's
 ROWS_BESIDE_STATE = 4  # inputs, results, and the temporaries of scoring
 
 
@@ -21,6 +22,7 @@ def _frame_bytes(call: Call, protocol: Protocol, rounds: bool, neighbours: int, 
     """At most. An echo of the last epoch doubles the rounds rule's two rows."""
     row = call.row_bytes(entries)
     size = HEADER_BYTES + ID_BYTES + protocol.frame_rows * row + NOTE_BYTES * protocol.frame_notes
+    size += ATTEMPT_BYTES * (call.operation != "average")
     size += rounds * (ROUND_BYTES + 4 * VALUE_BYTES * entries * (call.operation == "average"))
     if protocol.addressed_rows:
         size += neighbours * (
@@ -41,12 +43,12 @@ def fit(
     sizes = (size(part.stop - part.start) for part in slices)
     if protocol.addressed_rows:  # neighbours take turns in a full frame
         sizes = (min(each, radio.frame_limit) for each in sizes)
-    return slices, least_period(sum(each + FRAME_OVERHEAD for each in sizes), radio, network)
+    return slices, radio.least_period(len(slices), sum(each + FRAME_OVERHEAD for each in sizes), network)
 
 
 def least_period(size: float, radio: Radio, network: Network) -> float:
     """At which every node can put so many bytes on air."""
-    return radio.shares_medium * BYTE_TIME * size * float(network.audible.mean() + 1) / MOST_AIRTIME
+    return radio.least_period(math.ceil(size / (FRAME_PAYLOAD + FRAME_OVERHEAD)), size, network)
 
 
 def phase_memory(nodes: float, links: float, entries: int, protocol: Protocol, averages: bool) -> float:

@@ -76,15 +76,20 @@ def _in_first_epoch(world: World, piece: Slice, node: int) -> bool:
 
 def spoil_epoch(world: World, piece: Slice, node: int) -> None:
     """The estimates that began this epoch are out of date. The flood tells everyone not to stop at them."""
+    piece.members[node].relinked = piece.info[0].starts_again
     if piece.spread.shape[1] and not _in_first_epoch(world, piece, node):
         for k in range(piece.info[0].entries):
             piece.spread[node, HIGH, k] = math.inf
 
 
-def begin_rounds(world: World, piece: Slice, node: int) -> None:
-    """The first epoch floods the inputs' extremes, which set the floor of the scale."""
+def open_rounds(world: World, piece: Slice, node: int) -> None:
     member = piece.members[node]
     member.round_number, member.epoch_end = 1, 1 + _epoch_length(world, node)
+
+
+def begin_rounds(world: World, piece: Slice, node: int) -> None:
+    """The first epoch floods the inputs' extremes, which set the floor of the scale."""
+    open_rounds(world, piece, node)
     if world.nodes[node].degree == 0:
         finish_as_is(world, piece, node, AGREED)
     elif is_average(piece):
@@ -141,11 +146,11 @@ def _end_epoch(world: World, piece: Slice, node: int) -> None:
 
 
 def may_adopt(world: World, piece: Slice, node: int, entry: int) -> bool:
-    """A stranger's result may be that of a few cut-off nodes, so only a node without companions takes it."""
+    """A stranger's result may be that of a few cut-off nodes, so nodes that are under way ignore it."""
     me, companions = world.nodes[node], 0
-    if world.status[0].changing and not 0 < piece.hearing[entry].round_number < EVERY_ROUND:
+    if world.status[0].changing and piece.hearing[entry].newest == 0:
         for heard in part(piece.hearing, me.first, me.degree):
-            companions += 0 < heard.round_number < EVERY_ROUND
+            companions += 1 < heard.round_number < EVERY_ROUND
     return companions == 0
 
 
