@@ -144,7 +144,9 @@ def _add_columns(columns: dict[str, Floats], score: Score, group: Group, size: i
 
 def _tallies(group: Group, score: Score) -> tuple[Tally, ...]:
     """Phases that were cut short count only if there is nothing else to check."""
-    return group._simulation.truth.tallies(score.first_phase)[: 1 + (score.exact is None and not score.checks)]
+    return group._simulation.truth.tallies(score.first_phase)[
+        : 1 + (score.exact is None and not score.checks)
+    ]
 
 
 def _reason(group: Group, score: Score) -> str | None:
