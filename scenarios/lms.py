@@ -1,18 +1,25 @@
 import numpy as np
-from pydantic import Field
 
 from simulator import Behaviour, Deployment, Duration, Floats, Group, Process, Score, Sensor, Setup
 
 
-class DiffusionLms(Behaviour):
-    """At each step a node measures d = u.w + noise, adapts its w, and averages with its neighbours."""
+def diffuse(value: Floats, theirs: Floats, weights: Floats, own: tuple, k: int) -> Floats:
+    """Average with the neighbours that were heard, and adapt to the next sample, d = u.w + noise."""
+    samples, step_size = own
+    w = (value + theirs.sum(axis=0)) / (1 + len(theirs))
+    if k == len(samples):
+        return w
+    u, d = samples[k, :-1], samples[k, -1]
+    return w + step_size * (d - u @ w) * u
 
-    dimension: int = Field(3, ge=1)
-    steps: int = Field(400, ge=1)
-    step_size: float = Field(0.05, gt=0)
-    drift: float = Field(0.002, ge=0)
-    noise: float = Field(0.3, ge=0)
-    interval: Duration = Field(1.0, gt=0)
+
+class DiffusionLms(Behaviour):
+    dimension: int = 3
+    steps: int = 400
+    step_size: float = 0.05
+    drift: float = 0.002
+    noise: float = 0.3
+    interval: Duration = 1.0
 
     def generate(self, deployment: Deployment) -> Setup:
         rng = deployment.rng
@@ -21,27 +28,22 @@ class DiffusionLms(Behaviour):
         d = (u * w).sum(axis=2) + rng.normal(0, self.noise, u.shape[:2])
         return Setup(readings=np.dstack([u, d]), truth=w)
 
-    def adapt(self, w: Floats, sample: Floats) -> Floats:
-        u, d = sample[..., :-1], sample[..., -1:]
-        return w + self.step_size * u * (d - (u * w).sum(axis=-1, keepdims=True))
-
     def run(self, sensor: Sensor) -> Process:
-        w = np.zeros(self.dimension)
-        for sample in sensor.reading:
-            mine = self.adapt(w, sample)
-            theirs = yield sensor.exchange(mine, timeout=self.interval)
-            w = np.mean([mine, *theirs.values()], axis=0)
-            sensor.report(estimate=w)
+        w, own = np.zeros(self.dimension), (sensor.reading, self.step_size)
+        w = yield sensor.iterate(diffuse, w, self.steps + 1, own, timeout=self.interval, record=1)
+        sensor.report(estimate=w)
 
     def score(self, group: Group) -> Score:
         links = group.adjacency
         ideal = np.zeros((group.size, self.dimension))  # the same steps, with every value delivered
         for samples in group.readings.swapaxes(0, 1):
-            adapted = self.adapt(ideal, samples)
+            u, d = samples[:, :-1], samples[:, -1:]
+            adapted = ideal + self.step_size * u * (d - (u * ideal).sum(axis=1, keepdims=True))
             ideal = (adapted + links @ adapted) / (1 + links.sum(axis=1))[:, None]
-        deviation = ((group.reported("estimate") - group.truth[-1]) ** 2).sum(axis=1).mean()
+        deviation = ((group.recorded()[:, :-1] - group.truth) ** 2).sum(axis=2).mean(axis=0)
         return Score(
             exact=ideal,
-            metrics={"mean_square_deviation": deviation},
+            metrics={"mean_square_deviation": deviation[-1]},
             truth_at=lambda time: group.truth[min(int(time / self.interval), self.steps - 1)],
+            estimate_in=slice(None),
         )

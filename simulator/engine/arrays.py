@@ -39,6 +39,11 @@ def zeros(shape: int | tuple[int, ...], dtype: Any = float) -> Array:
     return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
 
 
+def handles(count: int) -> Array:
+    """Room for the handles of structs, which are addresses or, interpreted, the objects themselves."""
+    return np.zeros(count, object if numba.config.DISABLE_JIT else np.int64)
+
+
 def grown(pool: Array, needed: int) -> Array:
     if len(pool) > needed:
         return pool
@@ -94,7 +99,8 @@ def new_world(
         wakes=zeros((2 * reserve, 3), np.int64),
         trace=zeros(0, state.TRACE),
         trace_values=zeros(0),
-        slices=np.zeros(4, object if numba.config.DISABLE_JIT else np.int64),
+        slices=handles(4),
+        steps=handles(1),
         radio=np.ascontiguousarray(prepared.settings, float),
         radio_nodes=np.ascontiguousarray(prepared.nodes, float),
         radio_links=np.ascontiguousarray(prepared.links, float),

@@ -71,6 +71,9 @@ class Kernel:
         self._take_trace: Callable[[Array, Array], None] = lambda rows, values: None
         self._slices: dict[int, tuple[Slice, Handlers]] = {}
         self._spare_slots: list[int] = []
+        self._room_makers: list[Callable[[], None]] = []
+        self._explainers: list[Callable[[Exception], PluginError | None]] = []
+        self._refuse: Callable[..., NoReturn] | None = None
         # Views that Python reads several times faster than a record's fields.
         self.time, self._due, self._halt, self._short, self._told, self.traced = (
             memoryview(self.world.status[name].data)
@@ -106,7 +109,23 @@ class Kernel:
         self._touched(now, due)
 
     def start_beacons(self, node: int, now: float) -> None:
-        self._touched(now, self._start_beacons(self.world.handle, now, node))
+        self.enter(self._start_beacons, now, now, node)
+
+    def enter(self, function: Callable[..., float], now: float, *arguments: Any) -> None:
+        """Call a function of the loop that takes the world first, and returns the next event's time."""
+        try:
+            due = (self._refuse or function)(self.world.handle, *arguments)
+        except Exception as error:
+            self._fail(error)
+        self._touched(now, due)
+
+    def when_short(self, make_room: Callable[[], None]) -> None:
+        """Have this called whenever some pool is nearly full."""
+        self._room_makers.append(make_room)
+
+    def when_failed(self, explain: Callable[[Exception], PluginError | None]) -> None:
+        """Ask this first whose fault an error in the loop is."""
+        self._explainers.append(explain)
 
     def _touched(self, now: float, due: float) -> None:
         self.due = due
@@ -117,6 +136,8 @@ class Kernel:
 
     def _fail(self, error: Exception) -> NoReturn:
         """A call that failed half way may have left any pool without room, so no later one may enter."""
+        for explain in () if isinstance(error, PluginError) else self._explainers:
+            error = explain(error) or error
         if not isinstance(error, PluginError):
             if self.status.slot != NONE:
                 piece, handlers = self._slices[int(self.status.slot)]
@@ -127,7 +148,7 @@ class Kernel:
         def refuse(*_: Any) -> NoReturn:
             raise error
 
-        self._advance = self._post = self._control = self._start_beacons = refuse
+        self._advance = self._post = self._control = self._refuse = refuse
         refuse()
 
     def open_slice(
@@ -155,10 +176,13 @@ class Kernel:
         self._slices[slot] = piece, handlers
         world.slices[slot] = piece.handle
         if self.status.payloads or self.status.estimates:
-            needed = (info.reserve + self.status.reserve) * piece.payload.shape[1]
-            self.status.value_reserve = max(self.status.value_reserve, needed)
-            self._make_room()
+            self.reserve_traced_values((info.reserve + self.status.reserve) * piece.payload.shape[1])
         return piece
+
+    def reserve_traced_values(self, count: int) -> None:
+        """One event may add so many numbers to the trace."""
+        self.status.value_reserve = max(self.status.value_reserve, count)
+        self._make_room()
 
     def close_slice(self, slot: int) -> None:
         del self._slices[slot]
@@ -206,6 +230,8 @@ class Kernel:
             piece.cells, piece.chain = piece.payload.reshape(-1), piece.payload.view(np.int64)
             piece.seal()
             world.slices[status.short_slot], status.short_slot = piece.handle, NONE
+        for make_room in self._room_makers:
+            make_room()
         status.short = False
 
     def unicasts(self) -> Array:

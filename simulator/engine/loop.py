@@ -1,4 +1,4 @@
-"""The event loop. It knows protocols and the radio only as function pointers, so it compiles once."""
+"""The event loop. It knows protocols, steps and the radio only as function pointers, so it compiles once."""
 
 from typing import Any
 
@@ -10,7 +10,20 @@ from simulator.engine.events import next_draw, next_due, take_first, wake
 from simulator.engine.fetching import fetch_for_arrivals, fetch_for_ticks
 from simulator.engine.frames import count_dropped, count_received, free_frame, free_rows, is_broken, new_frame
 from simulator.engine.jit.indexing import part
-from simulator.engine.state import BEACON, BEACON_DUE, FIRE, HEARD, MESSAGE, TICK, TIMER, World, as_slice
+from simulator.engine.state import (
+    BEACON,
+    BEACON_DUE,
+    FIRE,
+    HEARD,
+    MESSAGE,
+    STEP_DUE,
+    STEP_VALUE,
+    TICK,
+    TIMER,
+    World,
+    as_slice,
+)
+from simulator.engine.steps.state import FRAME_HEARD, FRAME_SPENT, as_steps
 
 BATCH = 8192  # events between looks at Ctrl-C
 
@@ -61,6 +74,8 @@ def _pop(world: World) -> tuple[int, int]:
     status.now = time
     if kind == BEACON_DUE:
         send_beacon(world, subject, slot)
+    elif kind == STEP_DUE:
+        _serve_steps(world, slot, subject, order)
     else:
         status.heard = 0
         if status.large:
@@ -85,12 +100,21 @@ def _arrive(world: World, index: int, spent: bool) -> None:
                 count_received(world, frame, link)
                 if frame.kind == BEACON:
                     hear_beacon(world, frame, link)
-                else:
+                elif frame.kind == MESSAGE:
                     wake(world, HEARD, world.targets[link], index)
+            if frame.kind >= STEP_VALUE:
+                _serve_steps(world, FRAME_HEARD, index, NONE)
     if spent:
         if frame.kind < MESSAGE:
             free_rows(as_slice(world.slices[frame.slot]), frame.offset, frame.rows)
+        elif frame.kind == STEP_VALUE:
+            _serve_steps(world, FRAME_SPENT, index, NONE)
         free_frame(world, index)
+
+
+def _serve_steps(world: World, request: int, subject: int, order: int) -> None:
+    steps = as_steps(world.steps[0])
+    steps.serve(world, steps, int(request), int(subject), order)
 
 
 def _drop_broken(world: World, frame: Any) -> None:

@@ -13,25 +13,25 @@ from simulator.engine.jit.structs import Pointer, Struct, pointer_cast
 LOOKAHEAD = 7
 
 # Queue entries. A radio numbers its own events from RADIO upwards.
-TIMER, BEACON_DUE, RADIO = range(3)
+TIMER, BEACON_DUE, STEP_DUE, RADIO = range(4)
 # Frames. FINAL carries the agreed result; CUT says only that its sender has done its rounds.
-DATA, REPLY, FINAL, CUT, MESSAGE, BEACON = range(6)
+DATA, REPLY, FINAL, CUT, MESSAGE, BEACON, STEP_VALUE, STEP_ASK = range(8)
 # A node's part in a phase. From LINGERING on it has its result, and up to SERVING its handlers still run.
 ABSENT, RUNNING, LINGERING, SERVING, AGREED, STOPPED = range(6)
 # What ends a phase: the rounds rule, the protocol's own rule, an observer who knows the truth, or Python.
 BY_ROUNDS, BY_PROTOCOL, BY_ORACLE, BY_CALLER = range(4)
 # What the loop tells Python.
-FINISHED, HEARD, ALL_WITHIN, RELINKED = range(4)
+FINISHED, HEARD, ALL_WITHIN, RELINKED, STEPPED, ITERATED, SENDING = range(7)
 # What Python asks of a slice (CONSULT is for the oracle), and what the loop asks of a protocol's handlers.
 ENTER, STOP, QUIT, SNAPSHOT, CONSULT = range(5)
 START, TICK, FIRE, GAIN, LOSE, TAKE = range(6)
 
 
-def _record(**fields: str) -> np.dtype[Any]:
+def record(**fields: str) -> np.dtype[Any]:
     return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
 
 
-STATUS = _record(
+STATUS = record(
     now="f8",
     due="f8",  # the time of the next event, when the loop last returned
     next_event="f8",
@@ -81,13 +81,13 @@ STATUS = _record(
 )
 # A node's links are contiguous: to its neighbours, weaker ones up to `audible`, then dead ones.
 # `degree` counts its neighbours now; if they change, World.neighbours lists them.
-NODE = _record(first="i4", degree="i4", audible="i4", group="i4", broadcasts="i8", bytes="i8")
+NODE = record(first="i4", degree="i4", audible="i4", group="i4", broadcasts="i8", bytes="i8")
 # What a plain run never reads. `links` counts them all, and `listeners` the nodes that take its frames.
-MOTE = _record(rate="f8", links="i4", listeners="i4", boots="i4", beacons="i4", down="?")
+MOTE = record(rate="f8", links="i4", listeners="i4", boots="i4", beacons="i4", down="?")
 # What a link's source knows of its target. Each beacon shifts into `listed` whether it named the target.
-PEER = _record(heard_at="f8", listed="i8", boots="i4")
-EVENT = _record(time="f8", order="i8", subject="i4", slot="i4", kind="i4")
-FRAME = _record(
+PEER = record(heard_at="f8", listed="i8", boots="i4")
+EVENT = record(time="f8", order="i8", subject="i4", slot="i4", kind="i4")
+FRAME = record(
     sent_at="f8",
     message="i8",  # counts transmissions, so it also serves as the sender's sequence number
     bytes="i8",
@@ -107,13 +107,16 @@ FRAME = _record(
     turn="i4",  # only `addressed` of those went on air, in a circle from this one
     addressed="i4",
     behind="i4",  # free for a radio's queue
+    step="i4",  # whose values an ask is for
+    parcel="i4",  # a step's value, of which the frame has this `part`
     kind="i4",
+    part="i1",
     broadcast="?",
     live="?",
 )
-DRAW = _record(gap="f8", pick="f8")
-TICKER = _record(slot="i4", node="i4")
-TRACE = _record(
+DRAW = record(gap="f8", pick="f8")
+TICKER = record(slot="i4", node="i4")
+TRACE = record(
     time="f8",
     message="i8",
     bytes="i8",
@@ -126,7 +129,7 @@ TRACE = _record(
     event="i1",
     cause="i1",
 )
-INFO = _record(
+INFO = record(
     tolerance="f8",
     period="f8",
     sign="f8",  # -1 for minima
@@ -153,7 +156,7 @@ INFO = _record(
     reserve="i8",
     pending="i8",  # ticking nodes, frames and timers: at zero the slice is at rest
 )
-MEMBER = _record(
+MEMBER = record(
     timer="i8",  # the queue entry of its running timer
     stage="i4",
     round_number="i4",
@@ -166,7 +169,7 @@ MEMBER = _record(
     outside="?",  # of the oracle's bounds
     relinked="?",  # its neighbours have changed since it last spoke
 )
-HEARING = _record(newest="i8", round_number="i4")
+HEARING = record(newest="i8", round_number="i4")
 WORLD, SLICE = Pointer("World"), Pointer("Slice")
 TRANSMIT = types.void(WORLD, types.int64)
 OCCUR = types.boolean(WORLD, types.int64, types.int64)
@@ -175,7 +178,7 @@ RECEIVE_FRAME = types.int64(WORLD, SLICE, types.int64, types.int64)
 _GENERATOR = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
 
 
-def _of(dtype: Any, dimensions: int = 1) -> Any:
+def array_of(dtype: Any, dimensions: int = 1) -> Any:
     return types.Array(numba.from_dtype(np.dtype(dtype)), dimensions, "C")
 
 
@@ -183,34 +186,35 @@ def _of(dtype: Any, dimensions: int = 1) -> Any:
 class World(Struct):
     """The network, the queue, the frames in flight and the radio: all that slices have in common."""
 
-    status: Annotated[Array, _of(STATUS)]
-    nodes: Annotated[Array, _of(NODE)]
-    motes: Annotated[Array, _of(MOTE)]
-    targets: Annotated[Array, _of("i4")]  # by link
+    status: Annotated[Array, array_of(STATUS)]
+    nodes: Annotated[Array, array_of(NODE)]
+    motes: Annotated[Array, array_of(MOTE)]
+    targets: Annotated[Array, array_of("i4")]  # by link
     # By link: the target's `first` + the source's index as its neighbour, or NONE.
-    entries: Annotated[Array, _of("i4")]
-    unicasts: Annotated[Array, _of("i8")]
-    back: Annotated[Array, _of("i4")]  # each link's reverse
-    neighbours: Annotated[Array, _of("i4")]  # from a node's `first` on, its links to them
-    peers: Annotated[Array, _of(PEER)]
-    quality: Annotated[Array, _of("f8")]
-    gain: Annotated[Array, _of("f8")]  # received over sent power, if the radio asks for it
-    drops: Annotated[Array, _of("i8", 2)]  # [cause, link]
-    diameter: Annotated[Array, _of("i8")]  # a bound for each group
-    lane: Annotated[Array, _of(EVENT)]  # its length is a power of two
-    heap: Annotated[Array, _of(EVENT)]
-    frames: Annotated[Array, _of(FRAME)]
-    tickers: Annotated[Array, _of(TICKER)]
-    draws: Annotated[Array, _of(DRAW)]
-    heard: Annotated[Array, _of("i4")]  # the links on which the current frame got through
-    wakes: Annotated[Array, _of("i8", 2)]  # rows of kind, node and subject
-    trace: Annotated[Array, _of(TRACE)]
-    trace_values: Annotated[Array, _of("f8")]
-    slices: Annotated[Array, _of("i8")]  # handles, or 0
-    radio: Annotated[Array, _of("f8")]  # the radio's parameters and state
-    radio_nodes: Annotated[Array, _of("f8", 2)]
-    radio_links: Annotated[Array, _of("f8", 2)]
-    requests: Annotated[Array, _of("f8")]  # what the running handler asked for; see protocol.py
+    entries: Annotated[Array, array_of("i4")]
+    unicasts: Annotated[Array, array_of("i8")]
+    back: Annotated[Array, array_of("i4")]  # each link's reverse
+    neighbours: Annotated[Array, array_of("i4")]  # from a node's `first` on, its links to them
+    peers: Annotated[Array, array_of(PEER)]
+    quality: Annotated[Array, array_of("f8")]
+    gain: Annotated[Array, array_of("f8")]  # received over sent power, if the radio asks for it
+    drops: Annotated[Array, array_of("i8", 2)]  # [cause, link]
+    diameter: Annotated[Array, array_of("i8")]  # a bound for each group
+    lane: Annotated[Array, array_of(EVENT)]  # its length is a power of two
+    heap: Annotated[Array, array_of(EVENT)]
+    frames: Annotated[Array, array_of(FRAME)]
+    tickers: Annotated[Array, array_of(TICKER)]
+    draws: Annotated[Array, array_of(DRAW)]
+    heard: Annotated[Array, array_of("i4")]  # the links on which the current frame got through
+    wakes: Annotated[Array, array_of("i8", 2)]  # rows of kind, node and subject
+    trace: Annotated[Array, array_of(TRACE)]
+    trace_values: Annotated[Array, array_of("f8")]
+    slices: Annotated[Array, array_of("i8")]  # handles, or 0
+    steps: Annotated[Array, array_of("i8")]  # one handle, or 0 until a node takes a step
+    radio: Annotated[Array, array_of("f8")]  # the radio's parameters and state
+    radio_nodes: Annotated[Array, array_of("f8", 2)]
+    radio_links: Annotated[Array, array_of("f8", 2)]
+    requests: Annotated[Array, array_of("f8")]  # what the running handler asked for; see protocol.py
     clock_rng: Annotated[np.random.Generator, _GENERATOR]
     channel_rng: Annotated[np.random.Generator, _GENERATOR]
     protocol_rng: Annotated[np.random.Generator, _GENERATOR]
@@ -225,25 +229,25 @@ class Slice(Struct):
     The last axis of its rows runs over the vector's entries.
     """
 
-    info: Annotated[Array, _of(INFO)]
-    members: Annotated[Array, _of(MEMBER)]
-    hearing: Annotated[Array, _of(HEARING)]  # from a node's `first` on, by neighbour
-    state: Annotated[Array, _of("f8", 3)]  # [node, row]
-    link_state: Annotated[Array, _of("f8", 3)]  # [as in hearing, row]
-    notes: Annotated[Array, _of("f8", 2)]  # [node, note]
-    link_notes: Annotated[Array, _of("f8", 2)]
-    spread: Annotated[Array, _of("f8", 3)]  # [node, row] of the rounds rule
-    values: Annotated[Array, _of("f8", 2)]  # [node]: its input until it starts, later its result
-    inputs: Annotated[Array, _of("f8", 2)]  # [node]; empty unless the phase can start again
-    payload: Annotated[Array, _of("f8", 2)]  # rows of the frames in flight
-    cells: Annotated[Array, _of("f8")]  # the same memory, flat
-    chain: Annotated[Array, _of("i8", 2)]  # ... and as integers
-    spare_rows: Annotated[Array, _of("i8")]  # by length, the first free run of payload rows
-    scratch: Annotated[Array, _of("f8", 2)]
-    settings: Annotated[Array, _of("f8")]
-    sets: Annotated[Array, _of("i8")]  # where each entry's set ends; empty unless sets are merged
-    bounds: Annotated[Array, _of("f8", 3)]  # [group, lower or upper]; only the oracle reads it
-    outside: Annotated[Array, _of("i8")]  # [group]: nodes beyond those bounds, or NONE while unknown
+    info: Annotated[Array, array_of(INFO)]
+    members: Annotated[Array, array_of(MEMBER)]
+    hearing: Annotated[Array, array_of(HEARING)]  # from a node's `first` on, by neighbour
+    state: Annotated[Array, array_of("f8", 3)]  # [node, row]
+    link_state: Annotated[Array, array_of("f8", 3)]  # [as in hearing, row]
+    notes: Annotated[Array, array_of("f8", 2)]  # [node, note]
+    link_notes: Annotated[Array, array_of("f8", 2)]
+    spread: Annotated[Array, array_of("f8", 3)]  # [node, row] of the rounds rule
+    values: Annotated[Array, array_of("f8", 2)]  # [node]: its input until it starts, later its result
+    inputs: Annotated[Array, array_of("f8", 2)]  # [node]; empty unless the phase can start again
+    payload: Annotated[Array, array_of("f8", 2)]  # rows of the frames in flight
+    cells: Annotated[Array, array_of("f8")]  # the same memory, flat
+    chain: Annotated[Array, array_of("i8", 2)]  # ... and as integers
+    spare_rows: Annotated[Array, array_of("i8")]  # by length, the first free run of payload rows
+    scratch: Annotated[Array, array_of("f8", 2)]
+    settings: Annotated[Array, array_of("f8")]
+    sets: Annotated[Array, array_of("i8")]  # where each entry's set ends; empty unless sets are merged
+    bounds: Annotated[Array, array_of("f8", 3)]  # [group, lower or upper]; only the oracle reads it
+    outside: Annotated[Array, array_of("i8")]  # [group]: nodes beyond those bounds, or NONE while unknown
     handle_node: Annotated[Any, types.FunctionType(HANDLE)]
     handle_frame: Annotated[Any, types.FunctionType(RECEIVE_FRAME)]
 

@@ -96,6 +96,7 @@ class Score:
     objects: Mapping[str, Any] = field(default_factory=dict)  # for `results.objects`; never saved
     marked: str | None = None  # the map rings the nodes that report a true value of this name
     figures: Mapping[str, Callable[[Any, "Results"], None]] = field(default_factory=dict)  # draw NAME.png
+    estimate_in: slice | None = None  # the entries of `iterate`'s recorded values that the history follows
     first_phase: int = 0  # that the answer rests on, if the nodes dropped earlier results and began again
 
 

@@ -17,6 +17,7 @@ from simulator.sensor.phases import Phases
 from simulator.sensor.post import Post
 from simulator.sensor.processes import Processes
 from simulator.sensor.sensor import Sensor
+from simulator.sensor.steps import StepCalls
 
 
 class Crew:
@@ -30,12 +31,13 @@ class Crew:
         remarks: Remarks,
         knowledge: Knowledge,
         post: Post,
+        steps: StepCalls,
         phases: Phases,
         journal: Journal,
     ) -> None:
         self._behaviour, self._clock, self._live, self._remarks = behaviour, clock, live, remarks
         self._knowledge, self._post, self._phases, self._journal = knowledge, post, phases, journal
-        network = live.network
+        self._steps, network = steps, live.network
         self._processes = Processes(clock, network.id_of, live.changing)
         self._on_return: Callable[[int], None] = self._returned  # bound once for all
         self.finished_at = np.full(network.size, math.nan)
@@ -57,6 +59,7 @@ class Crew:
             self._clock,
             self._knowledge,
             self._post,
+            self._steps,
             self._phases,
             self._journal,
             self._processes,
@@ -89,6 +92,7 @@ class Crew:
             self._processes.freeze(node)
             self._knowledge.drop_generator(node)
             self._post.forget(node)
+            self._steps.forget(node)
             self._phases.forget(node)
             self._journal.reports.forget(node)
             self.awaited -= math.isnan(self.finished_at[node])

@@ -9,14 +9,16 @@ import numpy as np
 
 from simulator.base.arrays import Array
 from simulator.base.streams import SensorSeeds, Streams
-from simulator.network.network import Network
+from simulator.engine.live import Live
 from simulator.plugins.behaviour import Setup
 
 
 class Knowledge:
     """Hands out copies or read-only views, so that nothing here is a channel between nodes."""
 
-    def __init__(self, setup: Setup, network: Network, streams: Streams, tolerance: float) -> None:
+    def __init__(self, setup: Setup, live: Live, streams: Streams, tolerance: float) -> None:
+        self._live, network = live, live.network
+        self.positions_read = False  # then the results list them as given
         self.tolerance = tolerance
         self.given = MappingProxyType({name: _read_only(value) for name, value in setup.given.items()})
         self.has_reading = _present(setup.readings, network.size)  # in the user's order
@@ -38,6 +40,12 @@ class Knowledge:
 
     def local(self, node: int) -> Any:
         return None if self._local is None else copy.deepcopy(self._local[self._row[node]])
+
+    def position(self, node: int) -> Array | None:
+        if self._live.positions is None:
+            return None
+        self.positions_read = True
+        return self._live.positions[self._row[node]].copy()
 
     def generator(self, node: int) -> np.random.Generator:
         if (generator := self._generators.get(node)) is None:

@@ -11,10 +11,16 @@ from simulator.sensor.clock import Clock, resume_at_once
 CROWDED = 8  # receives, from which those that were given up are weeded out
 
 
-class Message(NamedTuple):
+class _Fields(NamedTuple):
     sender: str
     value: Any
     time: float  # of arrival
+
+
+class Message(_Fields):
+    """It unpacks into its sender, value and time."""
+
+    strength: float | None = None  # in dBm, if the radio has path loss
 
 
 class Mailbox:

@@ -1,13 +1,14 @@
 """All that a behaviour can do and know."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import simpy
 from numpy.typing import ArrayLike
 
+from simulator.base.arrays import Floats
 from simulator.engine.consensus.call import checked_call
 from simulator.plugins.behaviour import Process
 from simulator.sensor.clock import Clock
@@ -17,6 +18,7 @@ from simulator.sensor.mailbox import Message
 from simulator.sensor.phases import Phases
 from simulator.sensor.post import Post
 from simulator.sensor.processes import Processes
+from simulator.sensor.steps import StepCalls
 
 
 class Sensor:
@@ -31,6 +33,7 @@ class Sensor:
         "_post",
         "_processes",
         "_rate",
+        "_steps",
         "cut_short",
         "has_reading",
         "id",
@@ -52,6 +55,7 @@ class Sensor:
         clock: Clock,
         knowledge: Knowledge,
         post: Post,
+        steps: StepCalls,
         phases: Phases,
         journal: Journal,
         processes: Processes,
@@ -66,7 +70,7 @@ class Sensor:
         self.next_phase = 0  # the number of the phase that its next call will enter
         self._node, self._rate, self._clock = node, rate, clock
         self._knowledge, self._post, self._phases = knowledge, post, phases
-        self._journal, self._processes = journal, processes
+        self._steps, self._journal, self._processes = steps, journal, processes
 
     @property
     def now(self) -> float:
@@ -80,6 +84,11 @@ class Sensor:
     @property
     def local(self) -> Any:
         return self._knowledge.local(self._node)
+
+    @property
+    def position(self) -> Floats | None:
+        """Where it is now, if the network has positions."""
+        return self._knowledge.position(self._node)
 
     @property
     def tolerance(self) -> float:
@@ -144,7 +153,26 @@ class Sensor:
         With a timeout the step lasts that long, and lost values are absent. Without one it lasts until
         all have arrived, asking again for lost ones.
         """
-        return self._post.steps(self._node).exchange(value, timeout and timeout / self._rate)
+        return self._steps.exchange(self._node, value, timeout and timeout / self._rate)
+
+    def iterate(
+        self,
+        step: Callable[..., Any],
+        value: ArrayLike,
+        steps: int,
+        own: tuple[Any, ...] = (),
+        timeout: float | None = None,
+        record: int | None = None,
+        *,
+        bits: int = 64,
+        compiled: bool = True,
+    ) -> simpy.Event:
+        """Again and again, exchange `value` and replace it by `step(value, theirs, weights, own, k)`.
+
+        The steps run inside the loop. The event gives the last value. See docs/steps.md.
+        """
+        timeout = timeout and timeout / self._rate
+        return self._steps.iterate(self._node, step, value, steps, own, timeout, record, bits, compiled)
 
     def send(self, to: str, value: Any) -> None:
         """Send once to a neighbour, or to any node that this one can hear."""

@@ -163,6 +163,8 @@ def _given(simulation: Simulation) -> dict[str, Any]:
         given["longest_period"] = phases.longest_period
     if any("ids" in protocol.assumes for protocol in phases.protocols.values()):
         given["ids"] = "drawn at random by each node"
+    if simulation.knowledge.positions_read:
+        given["position"] = "each node's own"
     return given | dict(simulation.setup.given)
 
 

@@ -57,6 +57,25 @@ class Group:
         """Each node's latest report of `name`, or NaN."""
         return self._simulation.journal.reports.final(name, self._nodes)
 
+    def recorded(self) -> Floats:
+        """The values that `iterate` recorded, as [node, record, entry]. NaN for steps that were not taken."""
+        return self._records[..., :-1]
+
+    @cached_property
+    def _records(self) -> Floats:
+        """Each row ends with its time."""
+        by_node = [self._simulation.steps.records.get(node, []) for node in self._nodes]
+        widths = {rows.shape[1] for calls in by_node for rows in calls}
+        if len(widths) > 1:
+            raise ValueError("calls of iterate recorded vectors of different lengths. Record only one kind.")
+        records = np.full(
+            (self.size, max(sum(map(len, calls)) for calls in by_node), max(widths, default=1)), math.nan
+        )
+        for row, calls in zip(records, by_node, strict=True):
+            if calls:
+                row[: sum(map(len, calls))] = np.concatenate(calls)
+        return records
+
     def consensus(self, phase: int) -> Any:
         """The exact result of a phase, counted from 0, or None if some node never entered it."""
         outcome, row = self._find(phase)
@@ -192,12 +211,17 @@ def _with_reported_errors(simulation: Simulation, group: Group, score: Score) ->
     places = place[sampler.nodes if sampler else []]
     estimates = np.full_like(group.reported("estimate"), math.nan)
     pending = [report for report in reversed(simulation.journal.reports.all) if "estimate" in report.names]
+    times = np.ascontiguousarray(group._records[..., -1]) if score.estimate_in else np.zeros(0)
     for sample in simulation.history.samples:
         if math.isnan(sample.phase) or score.truth_at:
             sample = sample._replace(phase=math.nan, error_rms=math.nan, error_max=math.nan)
             while pending and pending[-1].time <= sample.time:
                 if place[(report := pending.pop()).node] >= 0:
                     estimates[place[report.node]] = report.get("estimate")
+            if score.estimate_in and group._records.size:
+                taken = np.count_nonzero(times <= sample.time, axis=1)
+                latest = group.recorded()[np.arange(group.size), taken - 1, score.estimate_in]
+                estimates[taken > 0] = latest[taken > 0].reshape(-1, *estimates.shape[1:])
             if not np.isnan(estimates).all():
                 target = np.asarray(score.truth_at(sample.time) if score.truth_at else score.exact, float)
                 errors = relative_errors(estimates, target, error_scale(target, score.floor))

@@ -18,7 +18,7 @@ from simulator.change.director import Director
 from simulator.engine.arrays import Timing
 from simulator.engine.kernel import Kernel
 from simulator.engine.live import Live
-from simulator.engine.state import ALL_WITHIN, FINISHED, HEARD
+from simulator.engine.state import ALL_WITHIN, FINISHED, HEARD, ITERATED, SENDING, STEPPED
 from simulator.network.network import Network
 from simulator.plugins.behaviour import Setup
 from simulator.scenario.model import Scenario
@@ -29,6 +29,7 @@ from simulator.sensor.journal import Journal
 from simulator.sensor.knowledge import Knowledge
 from simulator.sensor.phases import Phases
 from simulator.sensor.post import Post
+from simulator.sensor.steps import StepCalls
 from simulator.simulation.history import History, Sample, least_gap
 from simulator.simulation.recorder import Recorder, Write
 from simulator.simulation.sampler import Sampler
@@ -74,11 +75,20 @@ class Simulation:
         remarks = self.recorder.remarks
         self.truth = Truth(kernel, clock, live)
         self.phases = Phases(consensus, kernel, clock, live, remarks, self.truth)
-        self.knowledge = Knowledge(setup, network, streams, consensus.tolerance)
+        self.knowledge = Knowledge(setup, live, streams, consensus.tolerance)
         self.journal = Journal(network.size, remarks)
-        self._post = Post(kernel, clock, live, remarks, self.knowledge, consensus.period_seconds)
+        self._post = Post(kernel, clock, live, remarks)
+        self.steps = StepCalls(kernel, clock, remarks, consensus.period_seconds)
         self.crew = Crew(
-            scenario.nodes, clock, live, remarks, self.knowledge, self._post, self.phases, self.journal
+            scenario.nodes,
+            clock,
+            live,
+            remarks,
+            self.knowledge,
+            self._post,
+            self.steps,
+            self.phases,
+            self.journal,
         )
         gap = least_gap(network.size, consensus.period_seconds, clock.deadline)
         self.history = History(scenario.nodes, kernel, self.phases, self.truth, self.recorder, gap)
@@ -136,8 +146,9 @@ class Simulation:
                 break
             elif pause == clock.deadline:
                 clock.move_to(pause)
-                clock.expired = True
-                break
+                if not self.steps.renew_limit():
+                    clock.expired = True
+                    break
             else:
                 clock.move_to(pause)
                 history.sample(pause)
@@ -161,6 +172,7 @@ class Simulation:
         if self.clock.expired:
             self.phases.stop_all()
             self._advance(-math.inf)
+            self.steps.stop_all()
             while self.clock.peek() <= self.clock.now:
                 self.clock.step()
         self.history.close(self.clock.now)
@@ -168,7 +180,7 @@ class Simulation:
 
     def release(self) -> None:
         """Free what the results do not need. Its cycles would otherwise wait for the collector."""
-        for part in (self.crew, self._post, self.phases, self.truth, self.kernel, self):
+        for part in (self.crew, self._post, self.steps, self.phases, self.truth, self.kernel, self):
             vars(part).clear()
 
     def _advance(self, until: float) -> None:
@@ -187,5 +199,12 @@ class Simulation:
                         self.history.phase_ended(now, phase)
             elif kind == ALL_WITHIN:
                 self.phases.stop_group(subject, node)
+            elif kind == STEPPED:
+                self.steps.stepped(node, subject)
+            elif kind == ITERATED:
+                self.steps.iterated(node)
+            elif kind == SENDING:
+                self.steps.send_traced(node, subject)
             else:
                 self._post.relink(node)
+                self.steps.relink(node, subject)

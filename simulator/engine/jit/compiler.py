@@ -23,15 +23,27 @@ from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from simulator.base.errors import PluginError, is_users
 from simulator.engine.jit.cache import keep_on_disk
 from simulator.engine.jit.indexing import ForwardIndexing, part, prefetch
+from simulator.engine.jit.returns import MUST_RETURN, Flagged, FlaggedReturns, with_flags
 
 log = logging.getLogger("motesim")
 
 # numba implements these itself, so their Python source is neither compiled nor digested.
 _NATIVE = {"numba", "numpy", "scipy", "llvmlite", *sys.stdlib_module_names}
-_lowered: set[Any] = {part, prefetch}
+_lowered: set[Any] = {part, prefetch, with_flags}
+_INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+_REMEDY = (
+    "Handlers may use numbers, arrays, math, numpy and plain functions. "
+    "Set NUMBA_DISABLE_JIT=1 to run them as ordinary Python."
+)
 _announced: set[str] = set()
 LAYOUTS: dict[str, dict[str, Any]] = {}  # each struct's fields and their types, which bytecode does not show
-_JIT_FILES = ("compiler.py", "indexing.py", "structs.py")  # nor does it show what these generate
+_JIT_FILES = (
+    "compiler.py",
+    "indexing.py",
+    "structs.py",
+    "boxes.py",
+    "returns.py",
+)  # nor does it show what these generate
 
 
 class Built(NamedTuple):
@@ -85,20 +97,29 @@ def build(
 
 
 def build_plugin(
-    signatures: dict[Any, Any], subject: str, bound: Constants | None = None, checked: bool = False
+    signatures: dict[Any, Any],
+    subject: str,
+    bound: Constants | None = None,
+    remedy: str = _REMEDY,
+    **options: bool,
 ) -> list[Built]:
     """As `build`, for code that may be a user's. numba's report has the cause, then the calls."""
     try:
-        return build(signatures, subject, bound, checked)
+        return build(signatures, subject, bound, **options)
     except (NumbaError, UnsupportedBytecodeError) as error:
         places = re.findall(r'File "([^"]+)", line (\d+)', str(error))
         theirs = [f"{Path(file).resolve()}:{line}: " for file, line in places if is_users(file)]
         cause = next(text for text in str(error).splitlines() if text.strip() and "Failed in" not in text)
+        cause = MUST_RETURN if MUST_RETURN in str(error) else cause
         raise PluginError(
-            f"{''.join(theirs[:1])}numba cannot compile this handler of {subject}: {cause.strip()}\n"
-            "Handlers may use numbers, arrays, math, numpy and plain functions. "
-            "Set NUMBA_DISABLE_JIT=1 to run them as ordinary Python."
+            f"{''.join(theirs[:1])}numba cannot compile {subject}: {cause.strip()}\n{remedy}"
         ) from error
+
+
+def frozen_values(function: FunctionType) -> bytes:
+    """Stands for the defaults and closure of a function, which compiling turns into constants."""
+    cells = [cell.cell_contents for cell in function.__closure__ or ()]
+    return b"".join(_describe((function.__defaults__, *cells), set(), ()))
 
 
 def interpret(functions: Iterable[Any], bound: Constants | None) -> list[Callable[..., Any]]:
@@ -137,17 +158,18 @@ class _Linker:
         if value is BOUND_LATER and self.bound:
             items = _public(self.bound).items()
             return Constants(**{name: self._value(item, self.bound.foreign) for name, item in items})
+        if isinstance(value, Flagged):
+            return self.function(value.py_func, checked, pipeline_class=FlaggedReturns, **_INNER)
         return self.function(value, checked) if _is_plain(value) else value
 
     def _jit(self, function: FunctionType, checked: bool, options: dict[str, Any]) -> Any:
         # The name keys the disk cache, and keeps the symbols of different builds apart.
         function.__qualname__ = f"{function.__name__}_{self.digest}{'_checked' * checked}"
-        inner = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
         # A slip in a user's handler must raise, not corrupt memory; and theirs may allocate arrays.
         defaults: dict[str, Any] = {"boundscheck": checked, "_nrt": checked, "error_model": "numpy"}
         if not checked:
             defaults["pipeline_class"] = ForwardIndexing
-        return numba.njit(**defaults | (options or inner))(function)
+        return numba.njit(**defaults | (options or _INNER))(function)
 
 
 def _is_native(module: str | None) -> bool:

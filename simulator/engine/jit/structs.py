@@ -88,9 +88,15 @@ def _layout(name: str) -> Any:
 
 
 @cache
-def _packer(name: str) -> Any:
-    signature = _OwnerType([("fields", _layout(name))])(_layout(name))
+def packer(layout: Any) -> Any:
+    """A function from a tuple of this numba type to the object that owns a copy of it."""
+    signature = _OwnerType([("fields", layout)])(layout)
     return compiler.build({_pack: signature}, "the engine", allocates=True)[0].call
+
+
+@cache
+def _packer(name: str) -> Any:
+    return packer(_layout(name))
 
 
 def pointer_cast(pointer: Pointer) -> Any:

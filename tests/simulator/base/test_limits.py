@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from support import SCENARIOS, SIMULATE, load, sized
 
 import simulator
-from simulator import InputError, memory
+from simulator import InputError
+from simulator.base import memory
 from simulator.simulation.stages import prepare
 
 resource = pytest.importorskip("resource")

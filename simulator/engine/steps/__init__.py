@@ -1,0 +1,1 @@
+"""Synchronous steps inside the loop: what `sensor.exchange` and `sensor.iterate` both rest on."""
