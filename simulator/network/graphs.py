@@ -1,7 +1,7 @@
-"""Networks that come through networkx: its generators, and GraphML and GML files."""
+"""Networks that come through networkx: random regular ones, and those of its generators."""
 
 import inspect
-import re
+import logging
 from contextlib import suppress
 from typing import Any, NoReturn, Self
 
@@ -11,18 +11,24 @@ from pydantic import Field, field_validator, model_validator
 
 from simulator.base.arrays import Floats, Indices
 from simulator.base.errors import BadKey, suggest
-from simulator.base.settings import InputFile
 from simulator.network.generated import ring_pairs
 from simulator.network.globe import east_north_up
 from simulator.network.layout import Layout, Sized, Topology, check_links
-from simulator.network.measured import from_rows
+from simulator.network.measured import FARTHEST, from_rows
 from simulator.network.network import label_groups
-from simulator.tables.cells import check_size
+
+log = logging.getLogger("motesim")
 
 SPARSE = 20  # nodes for each neighbour, from which repeated links are few enough to mend
 MAX_GENERATED = 1_000_000
 _FLAGS = {"yes": True, "on": True, "no": False, "off": False}
-_COORDINATES = (("x", "y"), ("Longitude", "Latitude"), ("longitude", "latitude"))
+_COORDINATES = (
+    ("x", "y"),
+    ("Longitude", "Latitude"),
+    ("longitude", "latitude"),
+    ("lon", "lat"),
+    ("lng", "lat"),
+)
 
 
 class Regular(Sized):
@@ -112,71 +118,21 @@ class NetworkX(Topology):
             raise BadKey("args", f"{error}. The call is {self.generator}{signature}.") from None
         if not isinstance(graph, nx.Graph):
             raise BadKey("generator", f"{self.generator} does not return one graph. Choose another.")
-        layout = _from_graph(graph, [str(node) for node in graph], "quality", "args")
+        layout = from_graph(graph, [str(node) for node in graph], "quality", "args")
         if list(graph) == list(range(len(graph))):
             layout.ids = None
         return layout
-
-
-class GraphFile(Topology):
-    """A GraphML or GML file. Parallel edges count once; a directed graph has one-way links."""
-
-    file: InputFile = Field(description="A `.graphml` or `.gml` file, relative to the scenario.")
-    id: str | None = Field(
-        None,
-        description="The node attribute that holds ids. Default: the file's ids, or in GML distinct labels.",
-    )
-    quality: str | None = Field(
-        None, description="The edge attribute that holds link quality. Default: `quality` if present, else 1."
-    )
-
-    def lay_out(self, rng: np.random.Generator) -> Layout:
-        graph = self._read()
-        if self.quality is not None:
-            known = {name for *_, attributes in graph.edges(data=True) for name in attributes}
-            if self.quality not in known:
-                hint = suggest(self.quality, sorted(known), "attributes")
-                raise BadKey("quality", f"no edge has the attribute {self.quality!r}. {hint}")
-        return _from_graph(graph, self._ids(graph), self.quality or "quality", "file")
-
-    def _read(self) -> nx.Graph:
-        suffix = self.file.suffix.lower()
-        if suffix not in (".gml", ".graphml", ".xml"):
-            raise BadKey(
-                "file", f"{self.file.name} must end in .graphml or .gml. For a table, use `kind: links`."
-            )
-        check_size(self.file)
-        try:
-            if suffix != ".gml":
-                return nx.read_graphml(self.file)
-            # Published files repeat edges without declaring a multigraph, which networkx refuses.
-            text = re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", self.file.read_text("utf-8-sig"), count=1)
-            return nx.parse_gml(text, label=None)
-        except Exception as error:
-            raise BadKey("file", f"cannot read {self.file} as a graph: {error}") from None
-
-    def _ids(self, graph: nx.Graph) -> list[str]:
-        attribute = self.id or ("label" if self.file.suffix.lower() == ".gml" else None)
-        labels = [str(label) for label in nx.get_node_attributes(graph, attribute).values()]
-        if len(set(labels)) == len(graph):
-            return labels
-        if self.id not in (None, "id"):
-            raise BadKey(
-                "id", f"the attribute {self.id!r} is missing or repeated at some nodes. Choose another."
-            )
-        return [str(node) for node in graph]
 
 
 def _seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**32))
 
 
-def _from_graph(graph: nx.Graph, ids: list[str], quality_attribute: str, key: str) -> Layout:
+def from_graph(graph: nx.Graph, ids: list[str], quality_attribute: str, key: str) -> Layout:
     if not ids:
         raise BadKey(key, "the graph has no nodes")
     index = {node: place for place, node in enumerate(graph)}
-    default = graph.graph.get("edge_default", {}).get(quality_attribute, 1.0)
-    edges = list(graph.edges(data=quality_attribute, default=default))
+    edges = list(graph.edges(data=quality_attribute, default=1.0))
     pairs = np.array([(index[one], index[other]) for one, other, _ in edges], int).reshape(-1, 2)
 
     def fail(row: int, problem: str) -> NoReturn:
@@ -186,18 +142,32 @@ def _from_graph(graph: nx.Graph, ids: list[str], quality_attribute: str, key: st
         quality = np.array([quality for *_, quality in edges], float)
     except (ValueError, TypeError) as error:
         raise BadKey(key, f"the edge attribute {quality_attribute!r} must hold numbers: {error}") from None
+    for row in np.flatnonzero(np.isnan(quality))[:1].tolist():
+        log.warning(
+            "The edge from %s to %s has no quality. Such edges are skipped.", *(ids[at] for at in pairs[row])
+        )
     layout = from_rows(ids, pairs, quality, graph.is_directed(), fail)
     layout.positions = _positions([attributes for _, attributes in graph.nodes(data=True)])
     return layout
 
 
 def _positions(nodes: list[dict[str, Any]]) -> Floats | None:
-    """Only if every node has them."""
+    """Only if every node has them. A height counts if it is not the same for all."""
     spellings: list[list[Any]] = [[node.get("pos") for node in nodes]]
     spellings += [[(node.get(x), node.get(y)) for node in nodes] for x, y in _COORDINATES]
     for spelling, points in enumerate(spellings):
         with suppress(TypeError, ValueError, IndexError):
             array = np.array(points, np.float64)[:, [0, 1]]
-            if np.isfinite(array).all():
-                return east_north_up(array[:, 1], array[:, 0])[:, :2] if spelling > 1 else array
+            if (np.abs(array) < FARTHEST).all():
+                if spelling > 1:
+                    return east_north_up(array[:, 1], array[:, 0])[:, :2]
+                return _with_heights(array, nodes)
     return None
+
+
+def _with_heights(points: Floats, nodes: list[dict[str, Any]]) -> Floats:
+    with suppress(TypeError, ValueError):
+        heights = np.array([node.get("z") for node in nodes], np.float64)
+        if (np.abs(heights) < FARTHEST).all() and np.ptp(heights):
+            return np.column_stack([points, heights])
+    return points

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from simulator.base import memory
-from simulator.base.arrays import Indices
+from simulator.base.arrays import Floats, Indices
 from simulator.base.errors import BadKey
 from simulator.base.settings import MAX_NODES, Component
 
@@ -35,6 +35,10 @@ class Layout:
     gain: NDArray[np.float64] | None = None  # ... and then each one's received over sent power
     # If quality changes: (time, links, their new quality) in time order, and `quality` is each one's best.
     timeline: list[tuple[float, Indices, NDArray[np.float64]]] = field(default_factory=list)
+    # The same for each channel: rows of (time, channel, source, target, quality). The first are at -inf.
+    by_channel: NDArray[np.float64] | None = None
+    success: tuple[float, float] = (1.0, 1.0)  # within `range`, the quality at no distance and at the edge
+    left_out: dict[str, int] = field(default_factory=dict)  # ids that a table skipped, and their rows
 
     @classmethod
     def two_way(
@@ -71,6 +75,13 @@ class Topology(Component):
 
 class Sized(Topology):
     size: int = Field(ge=1, le=MAX_NODES, description="Number of nodes.")
+
+
+def quality_within(lengths: Floats, range: float, success: tuple[float, float]) -> Floats:
+    """It falls with the square of the length, as in Cooja's unit disk model, and is 0 beyond `range`."""
+    near, far = success
+    share = np.minimum(lengths / range, 1) ** 2
+    return (lengths <= range * (1 + 1e-12)) * (near + share * (far - near))
 
 
 def check_links(count: float, key: str, size: int) -> None:

@@ -28,6 +28,7 @@ class Network:
         """With `one_way`, nodes listen to all whom they hear well, and a group is strongly connected."""
         self.generated, self.surveyed = layout.ids is None, layout.surveyed
         self.range, self.channel, self.min_quality = layout.range, layout.channel, min_quality
+        self.success, self.left_out = layout.success, layout.left_out
         self.all_ids = layout.ids or list(map(str, range(layout.size)))
         source, target, origin, back = _with_reverses(layout)
         quality = np.r_[layout.quality, 0.0][origin]

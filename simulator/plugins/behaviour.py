@@ -1,11 +1,11 @@
 """The interface of a behaviour: generate the readings, run on each sensor, score the outcome."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ from simulator.base.errors import BadKey
 from simulator.base.settings import Component
 from simulator.network.network import Network
 from simulator.network.readings import DataFile, read_columns, read_readings, read_rows
-from simulator.tables.table import TableFile, Wanted
+from simulator.tables.keys import TableFile, Wanted
 
 if TYPE_CHECKING:
     from simulator.sensor.sensor import Sensor
@@ -60,7 +60,11 @@ class Deployment:
             return read_rows(data, columns, self._network, unique=False)
 
     def read_columns(
-        self, data: TableFile, columns: list[int | str], time: int | str | None, key: str = "data"
+        self,
+        data: TableFile,
+        columns: Sequence[int | str] | Literal["all"],
+        time: int | str | Sequence[int | str] | None,
+        key: str = "data",
     ) -> tuple[Indices, Floats]:
         """As `read_rows`, for a table with a column for each node: rows of (time, value)."""
         with _under(key):

@@ -1,1 +1,1 @@
-"""The one reader of users' tables: positions, links and readings."""
+"""Users' files as columns. It knows nothing of networks."""

@@ -1,195 +1,203 @@
-"""The columns that a scenario names, as ids and numbers."""
+"""The columns that a scenario names, as ids, numbers and times."""
 
-import logging
-import re
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from itertools import compress
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NoReturn
 
 import numpy as np
-from numpy.typing import NDArray
-from pydantic import Field
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from simulator.base.errors import BadKey, listed, suggest
-from simulator.base.settings import InputFile, Settings
-from simulator.tables import cells, timestamps
-from simulator.tables.cells import MISSING, NUMBER, SAMPLE, Row, fold, width
-
-log = logging.getLogger("motesim")
-
-_THOUSANDS = re.compile(r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2},\d{3}")
-_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
-
-Wanted = Mapping[str, int | str | None]
-
-
-class TableFile(Settings):
-    file: InputFile = Field(description="A text table, relative to the scenario.")
-    header: bool | None = Field(None, description="Whether a row names the columns, where that is unclear.")
+from simulator.base.arrays import Array, Floats, Indices
+from simulator.base.errors import BadKey
+from simulator.tables import numbers, timestamps, understood
+from simulator.tables.cells import NUMBER, SAMPLE, Row, Texts, as_numpy
+from simulator.tables.dates import Unsure
+from simulator.tables.keys import TableFile
+from simulator.tables.typed import as_text
 
 
 @dataclass
 class Table:
     """Columns are looked up by the scenario key that chose them, so that errors can name it."""
 
-    path: Path
-    lines: list[int]
-    rows: list[Row]
+    source: TableFile
+    lines: Indices  # in a file that has none, the rows' numbers from 1
     columns: dict[str, int]
     header: Row
+    cells: dict[str, Texts]
+    among_commas: bool = False  # some numbers in the file have a decimal comma
+    account: understood.Account = field(default_factory=understood.Account)
+
+    @property
+    def path(self) -> Path:
+        return self.source.file
+
+    def __len__(self) -> int:
+        return len(self.lines)
 
     def fail(self, key: str, row: int, problem: str) -> NoReturn:
         raise BadKey(key, f"{self.path}:{self.lines[row]}: {problem}")
 
-    def notice(self, rows: Iterable[int], what: str) -> None:
-        _notice(self.path, [self.lines[row] for row in rows], what)
+    def select(self, rows: Array) -> "Table":
+        if rows.all():
+            return self
+        cells = {key: column.filter(rows) for key, column in self.cells.items()}
+        return replace(self, lines=self.lines[rows], cells=cells)
 
-    def select(self, rows: NDArray[np.bool_]) -> "Table":
-        return replace(self, lines=list(compress(self.lines, rows)), rows=list(compress(self.rows, rows)))
-
-    def _cells(self, key: str) -> list[str]:
-        column = self.columns[key]
-        return [row[column].strip() if column < len(row) else "" for row in self.rows]
-
-    def ids(self, key: str, unique: bool = False) -> list[str]:
-        ids = self._cells(key)
-        if "" in ids:
-            self.fail(key, ids.index(""), "the id is missing. Fill it in, or remove the row.")
-        if unique and len(set(ids)) < len(ids):
-            first: dict[str, int] = {}
-            for row, name in enumerate(ids):
-                if first.setdefault(name, row) != row:
-                    where = self.lines[first[name]]
-                    self.fail(key, row, f"the id {name!r} is repeated (first on line {where}). Keep one row.")
-        return ids
-
-    def numbers(self, key: str) -> NDArray[np.float64]:
-        """A missing value becomes NaN."""
-        texts = self._cells(key)
-        for row, text in enumerate(texts):
-            if not NUMBER.fullmatch(text):
-                if text.lower() not in MISSING:
-                    self.fail(key, row, f"{text!r} is not a plain number. Correct it, or leave it empty.")
-                texts[row] = "nan"
-        commas = [row for row, text in enumerate(texts) if "," in text]
-        if commas and (all(_THOUSANDS.fullmatch(texts[row]) for row in commas) or "." in "".join(texts)):
-            problem = f"the comma in {texts[commas[0]]!r} may mark decimals or thousands"
-            self.fail(key, commas[0], f"{problem}. Write the column with decimal points only.")
-        numbers = np.array([text.replace(",", ".").replace("\N{MINUS SIGN}", "-") for text in texts], float)
-        for row in np.flatnonzero(np.isinf(numbers)).tolist():
-            self.fail(key, row, f"{texts[row]} is too large")
-        if np.isnan(numbers).all():
-            raise BadKey(key, f"column {self.columns[key] + 1} of {self.path} is empty. Choose another.")
-        return numbers
+    def without(self, rows: Array, why: str) -> "Table":
+        """These rows are skipped with a notice."""
+        understood.notice(self.path, self.lines[rows], f"{why}, so the row is skipped")
+        return self.select(~rows)
 
     def heading(self, key: str) -> str:
         """The column's header, or else its position."""
         return (self.header[self.columns[key]].strip() if self.header else "") or str(self.columns[key] + 1)
 
-    def times(self, key: str) -> NDArray[np.float64]:
-        """Numbers, or timestamps as seconds from the first one's midnight."""
-        texts = self._cells(key)
-        present = [row for row, text in enumerate(texts) if text.lower() not in MISSING]
-        if not present or NUMBER.fullmatch(texts[present[0]]):
+    def texts(self, key: str) -> list[str]:
+        return as_text(self.cells[key]).to_pylist()
+
+    def labels(self, key: str, unique: bool = False) -> tuple[list[str], Indices]:
+        """The different ids in the order that they first occur, and each row's as an index into them."""
+        column = self.cells[key]
+        if pa.types.is_floating(column.type):  # whole numbers, which a gap has made floats
+            with suppress(pa.ArrowInvalid):
+                column = pc.if_else(pc.is_nan(column), None, column).cast(pa.int64())
+        encoded = as_text(column).dictionary_encode()
+        names, indices = encoded.dictionary.to_pylist(), as_numpy(encoded.indices).astype(int)
+        if "" in names:
+            row = int(np.argmax(indices == names.index("")))
+            self.fail(key, row, "the id is missing. Fill it in, or leave the line out with `skip`.")
+        if unique and len(names) < len(indices):
+            row = int(np.argmax(indices != np.arange(len(indices))))
+            name, first = names[indices[row]], self.lines[indices[row]]
+            self.fail(key, row, f"the id {name!r} is repeated (first on line {first}). Keep one row.")
+        self._keep(key, indices, names=names)
+        return names, indices
+
+    def ids(self, key: str, unique: bool = False) -> list[str]:
+        names, indices = self.labels(key, unique)
+        return [names[index] for index in indices.tolist()]
+
+    def numbers(self, key: str, may_be_empty: bool = False) -> Floats:
+        """A missing value becomes NaN."""
+        values = self._numbers(key, self._present(key))
+        if not may_be_empty and np.isnan(values).all():
+            raise BadKey(key, f"column {self.columns[key] + 1} of {self.path} is empty. Choose another.")
+        self._keep(key, values)
+        return values
+
+    def readings(self, key: str, may_be_empty: bool = False, place: bool = False) -> Floats:
+        """Numbers, of which none may look like a code for a missing one. A `place` may well be 999."""
+        values = self.numbers(key, may_be_empty)
+        judged = self.source.missing is None and self.path.suffix.lower() != ".wav"
+        if judged and (code := numbers.find_code(values, place)) is not None:
+            problem = f"{code:.15g} lies far from the other values, and may stand for a missing one"
+            hint = f"Add `missing: [{code:.15g}]` if so, or `missing: []` to keep it."
+            self.fail(key, int(np.argmax(values == code)), f"{problem}. {hint}")
+        return values
+
+    def degrees(self, key: str, hemispheres: str) -> Floats:
+        column = self._present(key)
+        if column.type != pa.string() or not numbers.are_angles(column):
+            return self.readings(key, place=True)
+        values = numbers.parse_angles(column, hemispheres, lambda *fault: self.fail(key, *fault))
+        self._keep(key, values)
+        return values
+
+    def times(self, key: str, numbers_too: bool = True) -> Floats:
+        """Numbers as they are, or timestamps as seconds from the first one's midnight."""
+        column = self._present(key)
+        rows = np.flatnonzero(as_numpy(column.is_valid()))
+        if not len(rows):
             return self.numbers(key)
-        seconds, midnight = np.full(len(texts), np.nan), None
-        day_first = timestamps.day_comes_first(texts)
-        for row in present:
-            try:
-                moment = timestamps.parse(texts[row], day_first)
-                midnight = midnight or moment.replace(hour=0, minute=0, second=0, microsecond=0)
-                seconds[row] = (moment - midnight).total_seconds()
-            except (ValueError, OverflowError):
-                self.fail(
-                    key, row, f"cannot be sure of the time {texts[row]!r}. Write it as 2024-01-31 13:45:00."
-                )
-            except TypeError:
-                self.fail(key, row, "some times have a time zone and some do not. Write them all alike.")
-        return seconds
+        times = np.full(len(column), np.nan)
+        try:
+            seconds = self._seconds(key, column, rows, numbers_too)
+        except Unsure as doubt:
+            row = rows[doubt.index]
+            self.fail(key, row, _doubt(as_text(column[row : row + 1])[0].as_py(), doubt, self.source))
+        if seconds is None:
+            return self.numbers(key)
+        times[rows] = seconds
+        self._keep(key, times, stamps=column)
+        return times
+
+    def _seconds(self, key: str, column: Texts, rows: Indices, numbers_too: bool) -> Floats | None:
+        """Of the rows that have a time. None if the times are plain numbers."""
+        form, present = self.source.time_format, column.drop_null()
+        series = (
+            as_numpy(as_text(self.cells["id"]).dictionary_encode().indices)[rows]
+            if "id" in self.cells
+            else None
+        )
+        if pa.types.is_temporal(column.type):
+            seconds = timestamps.from_types(present)
+            return (
+                timestamps.past_midnight(seconds, timestamps.DAY, series)
+                if pa.types.is_time(column.type)
+                else seconds
+            )
+        if form == "number":
+            return None
+        if form == "spreadsheet":
+            days = self._numbers(key, column)[rows]
+            return np.round((days - np.floor(days[0])) * timestamps.DAY, 3)
+        if form:
+            return timestamps.from_format(as_text(present), form, series)
+        if column.type != pa.string() or _mostly_numbers(present[:SAMPLE].to_pylist()):
+            values = self._numbers(key, column)
+            if np.isnan(values).all() or not timestamps.are_stamps(values, present):
+                if not numbers_too:
+                    raise Unsure(0, "it is not a date")
+                return None
+            present = present if column.type == pa.string() else present.cast(pa.int64(), safe=False)
+        return timestamps.from_texts(as_text(present), series)
+
+    def _present(self, key: str) -> Texts:
+        """The column, with nulls for the words that mean a missing value."""
+        column = self.cells[key]
+        if pa.types.is_floating(column.type):
+            return pc.if_else(pc.is_nan(column), None, column)
+        return (
+            numbers.blank_missing(column, self.source.missing or []) if column.type == pa.string() else column
+        )
+
+    def _numbers(self, key: str, column: Texts) -> Floats:
+        def fail(row: int, problem: str) -> NoReturn:
+            self.fail(key, row, problem)
+
+        if column.type == pa.string():
+            values = numbers.parse_numbers(column, self.source.decimal, self.among_commas, fail)
+        elif pa.types.is_temporal(column.type):
+            fail(0, "the column holds times, where numbers are needed. Choose another.")
+        else:
+            values = as_numpy(column.cast(pa.float64(), safe=False))
+        for code in filter(NUMBER.fullmatch, self.source.missing or ()):
+            number = float(code.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+            closeness = 1e-7 if column.type == pa.float32() else 1e-14
+            values = np.where(np.isclose(values, number, closeness, 0), np.nan, values)
+        for row in np.flatnonzero(np.isinf(values))[:1].tolist():
+            fail(row, f"{column[row]} is too large. Correct it, or list it under `missing`.")
+        return values
+
+    def _keep(self, key: str, values: Array, names: list[str] | None = None, stamps: Texts = None) -> None:
+        if self.account.wanted:
+            place = f"{self.columns[key] + 1}" + f" ({self.heading(key)})" * bool(self.header)
+            self.account.columns[key] = understood.Column(place, self.lines, values, names, stamps)
 
 
-def read_table(source: TableFile, wanted: Wanted, fallback: Mapping[str, int] | None = None) -> Table:
-    """`wanted` maps scenario keys to headers, or to positions from 1.
-
-    A key left at None takes the column headed by its own name, else its `fallback` position, else none.
-    """
-    path, found = source.file, cells.split(source.file)
-    given = {key: column for key, column in wanted.items() if isinstance(column, int)}
-    columns = {key: column - 1 for key, column in {**(fallback or {}), **given}.items()}
-    start, header = _find_header(source, found, wanted, list(columns.values()))
-    titles = (row for row in range(start) if found.rows[row] is not header)
-    _notice(
-        path,
-        [found.lines[row] for row in titles if not found.rows[row][0].startswith("{")],
-        "skipped a title",
-    )
-    if header and start < len(found.rows) and cells.is_units(found.rows[start]):
-        _notice(path, [found.lines[start]], "skipped a row of units")
-        start += 1
-    if start == len(found.rows):
-        raise BadKey("file", f"{path} has no rows of data")
-    table = Table(
-        path, found.lines[start:], found.rows[start:], columns | _named(path, header, wanted), header
-    )
-    _check_rows(table, found.separator)
-    return table
+def _mostly_numbers(texts: list[str]) -> bool:
+    return 2 * sum(bool(NUMBER.fullmatch(text)) for text in texts) >= len(texts)
 
 
-def _notice(path: Path, lines: list[int], what: str) -> None:
-    if lines:
-        log.warning("%s, line%s %s: %s", path.name, "s" * (len(lines) > 1), listed(lines), what)
-
-
-def _find_header(source: TableFile, found: cells.Cells, wanted: Wanted, used: list[int]) -> tuple[int, Row]:
-    """The index of the first row of data, and the header above it, which may be empty."""
-    names = {fold(column) for column in wanted.values() if isinstance(column, str)}
-    implied = {key for key, column in wanted.items() if column is None}
-    if source.header is not False and (named := cells.named_header(found, names or implied)):
-        return named
-    rows, start = found.rows, cells.skip_titles(found.rows)
-    headings = source.header if source.header is not None else cells.count_headings(rows[start:][:SAMPLE])
-    if headings is None:
-        later = {row[column].strip() for row in rows[start + 1 :] for column in used if column < len(row)}
-        if not names and later.isdisjoint(map(str.strip, rows[start])):
-            problem = f"cannot tell whether line {found.lines[start]} of {source.file.name} is a header"
-            raise BadKey("file", f"{problem}. Add `header: true` or `header: false`.")
-        headings = bool(names)
-    return start + headings, rows[start + headings - 1] if headings else []
-
-
-def _named(path: Path, header: Row, wanted: Wanted) -> dict[str, int]:
-    names, columns = list(map(fold, header)), {}
-    for key, column in wanted.items():
-        name = key if column is None else column
-        if isinstance(name, int):
-            continue
-        if names.count(fold(name)) > 1:
-            raise BadKey(key, f"{path.name} has several columns called {name!r}. Give the position of one.")
-        if fold(name) in names:
-            columns[key] = names.index(fold(name))
-        elif column is not None:
-            hint = suggest(name, map(str.strip, header), "columns") if header else "It has no header."
-            raise BadKey(key, f"{path.name} has no column {name!r}. {hint} A position from 1 works too.")
-    return columns
-
-
-def _check_rows(table: Table, separator: str) -> None:
-    """Refuse rows whose cells may have shifted into the wrong columns, and a closing row of totals."""
-    lengths = Counter(map(len, reversed(table.rows[:SAMPLE])))
-    full = len(table.header) or lengths.most_common(1)[0][0]
-    for key, column in table.columns.items():
-        if column >= full:
-            raise BadKey(key, f"{table.path.name} has {full} columns, so there is no column {column + 1}")
-    last_used = max(table.columns.values(), default=0)
-    for index, row in enumerate(table.rows):
-        if len(row) > full and width(row) > full:
-            hint = "Look for decimal commas, or quote text that holds the separator."
-            table.fail("file", index, f"{width(row)} cells, where the table has {full} columns. {hint}")
-        if separator == " " and last_used < len(row) < full:
-            table.fail("file", index, f"only {len(row)} of {full} cells. Write NA for the missing ones.")
-    label = table.rows[-1][0]
-    if fold(label).rstrip(":") in _TOTALS and sum(row[0] == label for row in table.rows) == 1:
-        table.fail("file", -1, f"{label!r} looks like a row of totals. Remove it or, if a node, move it up.")
+def _doubt(text: str, doubt: Unsure, source: TableFile) -> str:
+    problem = f"cannot be sure of the time {text[:60]!r}" + f": {doubt.why}" * bool(doubt.why)
+    if doubt.remedy:
+        return f"{problem}. {doubt.remedy}"
+    if source.time_format:
+        return f"{problem}. Correct `time_format`, or leave the line out with `skip`."
+    if NUMBER.fullmatch(text):
+        return f"{problem}. Set `time_format` to `number`, `spreadsheet` or a format such as '%y%m%d%H%M%S'."
+    return f"{problem}. Set `time_format`, such as '%d/%m/%y %H:%M:%S', or write it as 2024-01-31 13:45:00."

@@ -59,7 +59,7 @@ def test_tossim_gains_meet_the_receivers_floor(tmp_path):
         ("k7", K7, {"start": "2 h"}, "lasts only 1,200 s"),
         ("k7", K7.replace("0.4", "40"), {}, "t:4: .*Divide percentages"),
         ("k7", K7.replace("pdr", "prr"), {}, "network.file: .*no column 'pdr'"),
-        ("k7", K7.replace("2018-01-11T16:00:00.0", "43111.67"), {}, "t:3: 43111.67 is not a date"),
+        ("k7", K7.replace("2018-01-11T16:00:00.0", "43111.67"), {}, "t:3: cannot be sure of the time '43111.67'"),
         ("k7", K7.replace("T16:20:00.0", " 16:20 CST"), {}, "t:7: cannot be sure of the time"),
         ("tossim", "gain 0 1 -90\nloss 1 0 -90\n", {}, "t:2: a row must start"),
     ],
@@ -98,6 +98,7 @@ FILES = {
     **{f"topology-zoo/Cogentco.{end}": (197, {"kind": "graph"}) for end in ("gml", "graphml")},
 }
 RECORDS = {
+    "intel-lab/day1.csv": (52, 2880, {"columns": list(range(1, 53)), "header": True}),
     "intel-lab/subsfin-head2880.txt": (52, 2880, {"columns": list(range(1, 53))}),
     "infrasound-array/beamd.csv": (3, 2048, {"columns": ["sensor1", "sensor2", "sensor3"]}),
     "theophylline/Theoph.csv": (12, 11, {"id": "subject", "value": "conc"}),
@@ -128,4 +129,4 @@ def test_every_public_record_loads_and_no_file_is_left_out():
             2,
         )
     files = {f"{path.parent.name}/{path.name}" for path in SHARED.glob("data/*/*") if path.name != "LICENSE"}
-    assert files == {*FILES, *RECORDS}
+    assert {name for name in files if not name.startswith("hardware/")} == {*FILES, *RECORDS}  # no networks

@@ -90,7 +90,8 @@ def links(folder, text, **keys):
         ("a b\nb c\n", {}, "abc"),
         ("from to\na b\nb c\n", {"header": True}, "abc"),
         ("a b\nc d\n", {"header": False}, "abcd"),
-        ("a b\nb c 0.5\nc d 1\n", {"quality": 3}, "abcd"),
+        ("a b\nb c 0.5\nc d 1\n", {"quality": 3}, "bcd"),
+        ("1 2\n1 3\n2 3\n", {}, "123"),
     ],
 )
 def test_link_tables(tmp_path, text, keys, ids):
