@@ -47,6 +47,7 @@ def run(
 ) -> None:
     """Run a scenario or a sweep, and save its results."""
     from simulator.api import carry_out, open_scenario
+    from simulator.base.machine import usable_cores
     from simulator.output.folder import Destination
     from simulator.output.terminal import Display, summarize
     from simulator.simulation.results import Results
@@ -54,7 +55,7 @@ def run(
 
     document = open_scenario(scenario, {}, assignments or (), seed, run)
     destination = Destination(out or Path("results", scenario.stem), overwrite, numbered=out is None)
-    jobs = jobs or (None if scheduler else os.cpu_count())
+    jobs = jobs or (None if scheduler else usable_cores())
     with Display() as display:
         results = carry_out(document, destination, trace, not no_plots, jobs, scheduler, display)
     print(summarize(results) if isinstance(results, Results) else summarize_sweep(results))
@@ -100,6 +101,9 @@ def trace(
     form: Annotated[Literal["table", "csv", "jsonl", "pcap"], typer.Option("--format")] = "table",
     row: Annotated[int | None, typer.Option(min=1, metavar="N", help="Of a sweep's runs.csv.")] = None,
     full: Annotated[bool, typer.Option("--full", help="Every event, with payloads and estimates.")] = False,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Let a replay run Python files that your own run did not save.")
+    ] = False,
 ) -> None:
     """Print a run's events. If it was not traced, it is run again."""
     from simulator.output.tables import in_pieces
@@ -108,7 +112,7 @@ def trace(
 
     if form == "pcap" and (by or sys.stdout.isatty()):
         raise InputError("pcap holds frames, in binary. Leave out --by, and add `> FILE.pcap`.")
-    events = open_trace(folder, row, full).where(node, event, since, until, message, cause)
+    events = open_trace(folder, row, full, trust).where(node, event, since, until, message, cause)
     show = {"csv": printing.as_csv, "jsonl": printing.as_json_lines}.get(form, printing.as_table)
     if by:
         totals = events.by_node() if by == "node" else events.by_link()

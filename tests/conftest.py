@@ -11,6 +11,14 @@ settings.load_profile("seeded")
 PREAMBLE = "import numpy as np; from simulator import *"  # one line, so that tests can count the others
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_state(tmp_path_factory):
+    """Keeps the key that seals plug-ins out of the real home folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
 @pytest.fixture
 def plugin(tmp_path):
     """Writes a plug-in file, and returns the kind of its class `Mine`."""

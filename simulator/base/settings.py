@@ -1,6 +1,7 @@
 """The base of every block of scenario keys, and the value types that blocks share."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -34,8 +35,10 @@ class Sources:
     """The files that a scenario draws on, gathered while it is validated."""
 
     folder: Path
-    data: set[Path] = field(default_factory=set)
-    plugins: dict[Path, bytes] = field(default_factory=dict)
+    data: set[Path] = field(default_factory=set)  # these stay where they are
+    copies: dict[str, bytes] = field(default_factory=dict)  # these are saved beside the results, by name
+    packages: set[str] = field(default_factory=set)  # what plug-ins import from elsewhere
+    approve: Callable[[dict[Path, bytes]], None] = lambda _: None  # raises if this code may not run
     found: dict[Path, Path] = field(default_factory=dict)  # by name; a worker lists its copies here
 
     def find(self, name: str | Path) -> Path:
@@ -49,9 +52,15 @@ class Sources:
         hint = suggest(path.name, beside, "files there") if beside else "Check its folder."
         raise ValueError(f"there is no file {path}. {hint}")
 
+    def keep(self, files: dict[str, bytes]) -> None:
+        for name, content in files.items():
+            if self.copies.setdefault(name, content) != content:
+                raise ValueError(f"two different plug-in files are called {name}. Rename one.")
+
     def absorb(self, other: "Sources") -> None:
+        self.keep(other.copies)
         self.data |= other.data
-        self.plugins |= other.plugins
+        self.packages |= other.packages
         self.found |= other.found
 
 

@@ -5,7 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random.bit_generator import ISeedSequence
 
-PURPOSES = ("topology", "data", "clocks", "channel", "protocols", "behaviours", "changes", "hardware")
+PURPOSES = (
+    "topology",
+    "data",
+    "clocks",
+    "channel",
+    "protocols",
+    "behaviours",
+    "changes",
+    "hardware",
+    "globals",
+)
 
 
 class Streams(NamedTuple):

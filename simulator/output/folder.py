@@ -4,12 +4,12 @@ Files are written to a hidden folder and moved in at the end. meta.json lists th
 so a later run knows which are its to replace: those of the same scenario that nobody has edited.
 """
 
+import hashlib
 import json
+import logging
 import shutil
-import signal
 import tempfile
-import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
@@ -20,8 +20,12 @@ from zipfile import BadZipFile
 from simulator.base.errors import InputError, MotesimError, listed
 from simulator.base.formats import FORMAT_VERSION
 from simulator.base.settings import Sources
+from simulator.output.moving import files_in, flush, swap_in, uninterrupted
 from simulator.output.provenance import file_hash
+from simulator.output.seals import seal
 
+log = logging.getLogger("motesim")
+SCENARIO = "scenario.yaml"
 META, TRACE, REPLAY, REPORT = "meta.json", "trace.parquet", "replay.npz", "report.html"
 TABLES = ("nodes", "links", "history", "reports", "log")
 PLOTS = ("network.png", "error.png")
@@ -46,8 +50,8 @@ class Destination:
     @contextmanager
     def staging(self, fingerprint: str, sources: Sources, expected: Iterable[str]) -> Iterator[Path]:
         """Refuses before the run if the `expected` files are in the way, so that no work is lost."""
-        self._plugins = {path.name: code for path, code in sources.plugins.items()}
-        names = [META, "scenario.yaml", *expected, *self._plugins]
+        self._copies = sources.copies
+        names = [META, SCENARIO, *expected, *self._copies]
         try:
             folder = self._choose(fingerprint, names)
             folder.parent.mkdir(parents=True, exist_ok=True)
@@ -60,55 +64,71 @@ class Destination:
             ) from None
         try:
             (hidden / "new").mkdir()  # unlike its parent, with the usual permissions
-            for name, code in self._plugins.items():
+            for name, code in self._copies.items():
+                (hidden / "new" / name).parent.mkdir(parents=True, exist_ok=True)
                 (hidden / "new" / name).write_bytes(code)
             yield hidden / "new"
         except OSError as error:
             raise MotesimError(f"cannot write the results to {folder}: {error}") from error
         finally:
-            with _uninterrupted():
+            with uninterrupted():
                 shutil.rmtree(hidden, ignore_errors=True)
 
     def commit(self, staging: Path, meta: dict[str, Any], replaces: bool = False) -> Path:
         """Files of an earlier, equal run that this one lacks are kept, unless it `replaces` them all."""
-        written = {path.name: file_hash(path) for path in sorted(staging.iterdir())}
+        written = {name: file_hash(staging / name) for name in files_in(staging)}
+        scenario = (staging / SCENARIO).read_bytes()
+        seals = [seal(scenario, code) for name, code in self._copies.items() if name.endswith(".py")]
+        meta = meta | {"seals": list(filter(None, seals))}
+        blocked: set[Path] = set()
         while True:
             try:
-                folder = self._choose(meta["fingerprint"], [META, *written])
+                folder = self._choose(meta["fingerprint"], [META, *written], blocked)
             except InputError:  # something took the folder during the run; keep both
                 self.path, self.numbered = self.path.resolve(), True
                 continue
-            if folder.exists():
+            if not folder.exists():
+                _write_meta(staging, meta, written)
+                flush(staging)
+                try:
+                    return staging.rename(folder)
+                except OSError:
+                    if not folder.exists():  # else a parallel run came first
+                        raise
+                    continue
+            try:
                 self._merge(staging, folder, meta, written, replaces)
                 return folder
-            _write_meta(staging, meta, written)
-            try:
-                return staging.rename(folder)
-            except OSError:
-                if not folder.exists():  # else a parallel run came first
-                    raise
+            except OSError as error:
+                log.warning(
+                    "Cannot replace %s (%s). It may be open in another program. "
+                    "The results there stay as they were, and the new ones go to the next free folder.",
+                    error.filename or folder,
+                    error.strerror,
+                )
+                blocked.add(folder.resolve())
+                self.path, self.numbered, self.overwrite = self.path.resolve(), True, False
 
     def _merge(
         self, staging: Path, folder: Path, meta: dict[str, Any], written: dict[str, str], replaces: bool
     ) -> None:
         old = _read_meta(folder)
         owned = old.get("files", {})
-        users = {name for name in self._plugins if (folder / name).exists() and name not in owned}
+        users = {name for name in self._copies if (folder / name).exists() and name not in owned}
         new = {name: digest for name, digest in written.items() if name not in users}
         left = {
             name: owned[name] for name in owned if name not in new and _has_hash(folder / name, owned[name])
         }
         same = old.get("fingerprint") == meta["fingerprint"] and not replaces
         _write_meta(staging, meta, left | new if same else new)
-        with _uninterrupted():
-            for name in () if same else left:
-                (folder / name).unlink()
-            for name in [*new, META]:
-                (staging / name).replace(folder / name)
+        changed = [name for name, digest in new.items() if not _has_hash(folder / name, digest)]
+        swap_in(staging, folder, META, changed, () if same else left)
 
-    def _choose(self, fingerprint: str, names: Iterable[str]) -> Path:
+    def _choose(self, fingerprint: str, names: Iterable[str], blocked: Container[Path] = ()) -> Path:
         for number in count(1):
             folder = self.path if number == 1 else Path(f"{self.path}-{number}")
+            if folder.resolve() in blocked:
+                continue
             if not (obstacle := self._obstacle(folder, fingerprint, names)):
                 break
             if not self.numbered:
@@ -122,7 +142,7 @@ class Destination:
         if old and old["fingerprint"] != fingerprint and not self.overwrite:
             return "holds the results of another scenario. Choose another --out, or add --overwrite."
         theirs = [
-            name for name in names if (folder / name).exists() and not self._may_replace(folder / name, old)
+            name for name in names if (folder / name).exists() and not self._may_replace(folder, name, old)
         ]
         if theirs:
             return (
@@ -130,12 +150,12 @@ class Destination:
             )
         return None
 
-    def _may_replace(self, path: Path, old: dict[str, Any]) -> bool:
-        if path.name == META:
+    def _may_replace(self, folder: Path, name: str, old: dict[str, Any]) -> bool:
+        if name == META:
             return bool(old)
-        if path.name in self._plugins and path.is_file() and path.read_bytes() == self._plugins[path.name]:
+        if name in self._copies and _has_hash(folder / name, hashlib.sha256(self._copies[name]).hexdigest()):
             return True
-        return _has_hash(path, old.get("files", {}).get(path.name))
+        return _has_hash(folder / name, old.get("files", {}).get(name))
 
 
 class Saved:
@@ -170,9 +190,7 @@ class Saved:
                 yield Path(hidden, name)
                 self.files[name] = file_hash(Path(hidden, name))
                 _write_meta(Path(hidden), self.meta, self.files)
-                with _uninterrupted():
-                    for each in (name, META):
-                        Path(hidden, each).replace(self.path / each)
+                swap_in(Path(hidden), self.path, META, [name])
         except OSError as error:
             raise MotesimError(f"cannot write {name} to {self.path}: {error.strerror or error}") from error
 
@@ -185,7 +203,15 @@ def check_format(version: Any, path: Path) -> None:
 
 
 def _has_hash(path: Path, digest: str | None) -> bool:
-    return digest is not None and path.is_file() and file_hash(path) == digest
+    try:
+        return digest is not None and path.is_file() and file_hash(path) == digest
+    except OSError:
+        return False
+
+
+def _lies_in(folder: Path, name: str) -> bool:
+    """A list from elsewhere must not lead us to another folder's files, not even through a link."""
+    return (folder / name).parent.resolve().is_relative_to(folder.resolve()) and Path(name).name != ".."
 
 
 def _write_meta(folder: Path, meta: dict[str, Any], files: dict[str, str]) -> None:
@@ -196,25 +222,7 @@ def _read_meta(folder: Path) -> dict[str, Any]:
     """Empty unless the folder has a meta.json of ours."""
     try:
         meta = json.loads((folder / META).read_bytes())
-        files = {name: digest for name, digest in meta["files"].items() if Path(name).name == name}
+        files = {name: digest for name, digest in meta["files"].items() if _lies_in(folder, name)}
         return {"fingerprint": meta["fingerprint"], "files": files}
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return {}
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Hold back Ctrl-C and termination until the block is over."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    caught: list[int] = []
-    held = (signal.SIGINT, signal.SIGTERM)
-    before = [signal.signal(number, lambda number, _: caught.append(number)) for number in held]
-    try:
-        yield
-    finally:
-        for number, handler in zip(held, before, strict=True):
-            signal.signal(number, handler)
-        if caught:
-            signal.raise_signal(caught[0])

@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -9,7 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simulator.base.formats import FORMAT_VERSION
-from simulator.scenario.registry import FAMILIES, installed, own_packages
+from simulator.scenario.imports import package_versions
+from simulator.scenario.modules import own_packages
+from simulator.scenario.registry import FAMILIES, installed
 
 if TYPE_CHECKING:
     from simulator.scenario.model import Loaded
@@ -41,14 +44,32 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version(), **library_versions()}
 
 
+def differences(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+    """Between two lists of versions, in words."""
+    return [
+        f"{name} was {then.get(name, 'absent')} and is {now.get(name, 'absent')}"
+        for name in {**then, **now}
+        if then.get(name) != now.get(name)
+    ]
+
+
+def changes_since(libraries: Mapping[str, str], packages: Mapping[str, str]) -> str:
+    """How this process differs from the one that listed these versions. Empty if it does not."""
+    found = library_versions() | package_versions(packages)
+    then = {**libraries, **packages}
+    return "; ".join(differences(then, {name: found[name] for name in then if name in found}))
+
+
 def provenance(loaded: "Loaded") -> dict[str, Any]:
     """Runs with the same `fingerprint` give the same results."""
     inputs = {str(path): file_hash(path) for path in sorted(loaded.sources.data)}
-    inputs |= {path.name: hashlib.sha256(code).hexdigest() for path, code in loaded.sources.plugins.items()}
-    fingerprint = hashlib.sha256(repr((loaded.as_yaml(), inputs, versions())).encode()).hexdigest()
+    inputs |= {name: hashlib.sha256(content).hexdigest() for name, content in loaded.sources.copies.items()}
+    packages = package_versions(loaded.sources.packages)
+    fingerprint = hashlib.sha256(repr((loaded.as_yaml(), inputs, versions(), packages)).encode()).hexdigest()
     return {
         "format_version": FORMAT_VERSION,
         "fingerprint": fingerprint,
         "versions": versions(),
+        "packages": packages,
         "inputs": inputs,
     }

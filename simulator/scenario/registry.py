@@ -1,21 +1,15 @@
 """Finds the class that a `kind` names: among the installed entry points, or in a file beside the scenario."""
 
-import hashlib
-import linecache
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from importlib.util import find_spec, module_from_spec, spec_from_file_location
-from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from pydantic import ValidationError
 
 from simulator.base.errors import BadKey, blame, suggest
 from simulator.base.settings import Component, Sources
+from simulator.scenario.imports import gather
+from simulator.scenario.modules import load_plugin, own_packages
 
 FAMILIES = ("behaviours", "protocols", "radios", "networks")
 
@@ -27,26 +21,6 @@ def _all_entry_points() -> Any:
 
 def installed(family: str) -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in _all_entry_points().select(group=f"motesim.{family}")}
-
-
-@contextmanager
-def own_packages() -> Iterator[None]:
-    """While it lasts, `nodes` and `protocols` are ours, even if a file beside the user's script hides them.
-
-    Their submodules stay imported, and the names then go back to the user's files.
-    """
-    hidden = {}
-    for name in ("nodes", "protocols"):
-        home, present = Path(__file__).parents[2] / name / "__init__.py", sys.modules.get(name)
-        found = getattr(present, "__file__", None) if present else getattr(find_spec(name), "origin", None)
-        if not (found and home.samefile(found)) and (spec := spec_from_file_location(name, home)):
-            hidden[name], sys.modules[name] = present, module_from_spec(spec)
-    try:
-        yield
-    finally:
-        for name, theirs in hidden.items():
-            del sys.modules[name]
-            sys.modules.update({name: theirs} if theirs else {})
 
 
 def choose(family: str, base: type[Component], block: Any, sources: Sources, default: str | None) -> Any:
@@ -90,9 +64,14 @@ def load(entry: EntryPoint) -> Any:
 def _from_file(file: str, name: str, base: type[Component], sources: Sources) -> tuple[Any, str]:
     """The class, and its kind as seen from a result folder, which keeps a copy of the file."""
     path = sources.find(file)
-    if any(other.name == path.name and other != path for other in sources.plugins):
-        raise BadKey("kind", f"two plug-in files are called {path.name}. Rename one.")
-    module = _module(path, sources.plugins.setdefault(path, path.read_bytes()))
+    imports = gather(path)
+    sources.approve({path.parent / file: code for file, code in imports.files.items()})
+    try:
+        sources.keep(imports.files)
+    except ValueError as error:
+        raise BadKey("kind", str(error)) from None
+    sources.packages |= imports.packages
+    module = load_plugin(path, imports.files)
     if not hasattr(module, name):
         classes = [
             key for key, item in vars(module).items() if isinstance(item, type) and issubclass(item, base)
@@ -100,25 +79,3 @@ def _from_file(file: str, name: str, base: type[Component], sources: Sources) ->
         hint = suggest(name, sorted(set(classes) - {base.__name__}), "classes")
         raise BadKey("kind", f"{path.name} has no class {name}. {hint}")
     return getattr(module, name), f"{path.name}:{name}"
-
-
-@cache
-def _module(path: Path, source: bytes) -> ModuleType:
-    """Run from source under a private name: no stale bytecode, and no clash if the file is nodes.py.
-
-    The name depends on the source alone, so that copies of the file share their compiled code.
-    """
-    module = ModuleType(f"motesim_plugin_{hashlib.sha256(source).hexdigest()[:16]}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    linecache.cache.pop(str(path), None)
-    try:
-        code = compile(source, path, "exec")
-    except SyntaxError as error:
-        raise BadKey("kind", f"{path}:{error.lineno}: {error.msg}") from None
-    try:
-        with own_packages():
-            exec(code, vars(module))
-    except Exception as error:
-        raise blame(error, "while loading the file") from error
-    return module

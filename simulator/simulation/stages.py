@@ -13,10 +13,12 @@ from threadpoolctl import ThreadpoolController
 
 from simulator.base import memory
 from simulator.base.errors import MotesimError, blame, listed
+from simulator.base.machine import free_memory
 from simulator.base.streams import Streams
 from simulator.change.director import named
 from simulator.change.mobility import link_all_pairs
 from simulator.engine.consensus.slicing import phase_memory
+from simulator.engine.jit.generators import seeded_globals
 from simulator.network.network import Network
 from simulator.plugins.behaviour import Deployment, Setup
 from simulator.plugins.protocol import Assumption
@@ -35,6 +37,11 @@ _thread_pools = cache(ThreadpoolController)
 
 def prepare(loaded: Loaded) -> tuple[Network, Setup]:
     """Build the network and the readings, which finds the faults that lie in data files."""
+    with seeded_globals(Streams(loaded.scenario.seed, loaded.scenario.run).generator("globals")):
+        return _prepare(loaded)
+
+
+def _prepare(loaded: Loaded) -> tuple[Network, Setup]:
     scenario = loaded.scenario
     streams = Streams(scenario.seed, scenario.run)
     if size := getattr(scenario.network, "size", None):  # at once, where it is known beforehand
@@ -79,10 +86,7 @@ def estimate_memory(scenario: Scenario, nodes: float, links: float) -> float:
 
 def _check_memory(scenario: Scenario, nodes: float, links: float) -> None:
     """The network alone is checked where it is built."""
-    if (
-        memory.of_network(nodes, links) < memory.TRIVIAL
-        or memory.of_network(nodes, links) < memory.available()
-    ):
+    if memory.of_network(nodes, links) < memory.TRIVIAL or memory.of_network(nodes, links) < free_memory():
         key = scenario.nodes.widest().key
         remedy = "Lower it, or use fewer nodes" if key else "Use fewer nodes"
         memory.require(estimate_memory(scenario, nodes, links), key or (), remedy)
@@ -99,8 +103,10 @@ def simulate(
     with ExitStack() as stack:
         # A node's matrices are small. More threads would only spin, and change the rounding.
         stack.enter_context(_thread_pools().limit(limits=1))
+        streams = Streams(loaded.scenario.seed, loaded.scenario.run)
+        stack.enter_context(seeded_globals(streams.generator("globals")))
         with timing(times, "setup"), _collector_paused():
-            network, setup = prepare(loaded)
+            network, setup = _prepare(loaded)
             write_trace = stack.enter_context(open_trace(network, loaded.scenario)) if open_trace else None
             simulation = Simulation(loaded.scenario, network, setup, write_trace, keep_sample is not None)
             simulation.begin()

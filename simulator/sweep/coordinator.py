@@ -38,7 +38,8 @@ def run_sweep(
             results = tabulate(plan, store)
     except sqlite3.Error as error:
         raise MotesimError(
-            f"cannot keep the finished runs in {(folder or Path()) / NAME}: {error}"
+            f"cannot keep the finished runs in {(folder or Path()) / NAME}: {error}. "
+            "Check that the disk has room and can be written to, and repeat the command."
         ) from error
     results.resumed, results.meta = (
         resumed,
@@ -90,14 +91,13 @@ def _run_missing(
 
 
 def _bundle(plan: Plan) -> Bundle:
-    files = {str(path): path.read_bytes() for path in plan.sources.data}
-    files |= {path.name: code for path, code in plan.sources.plugins.items()}
-    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    data, copies = {str(path): path.read_bytes() for path in plan.sources.data}, plan.sources.copies
+    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in (data | copies).items()}
     if hashes != plan.meta["inputs"]:
         raise MotesimError(
             "a data or plug-in file changed while the sweep was being checked. Start it again."
         )
-    return Bundle(repr(sorted(hashes.items())), files, library_versions())
+    return Bundle(repr(sorted(hashes.items())), data, copies, library_versions(), plan.meta["packages"])
 
 
 def _save(plan: Plan, destination: Destination, results: SweepResults | None, plots: bool) -> Path:

@@ -3,11 +3,9 @@
 import hashlib
 import logging
 import math
-import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -17,13 +15,13 @@ from pydantic import BeforeValidator, Field
 from simulator.base.errors import InputError
 from simulator.base.settings import Settings, Sources, in_seconds
 from simulator.output.provenance import provenance
+from simulator.scenario.axes import TOGETHER, command, key_groups, points
 from simulator.scenario.document import Document, KeyPath, to_yaml
 from simulator.scenario.model import Loaded, Scenario, explained, validate
 from simulator.simulation.stages import prepare
 
 MAX_POINTS = 10_000
 MAX_RUNS = 10_000_000
-TOGETHER = "together"
 
 log = logging.getLogger("motesim")
 
@@ -46,29 +44,18 @@ class Point(NamedTuple):
     fingerprint: str
 
 
-def _groups(sweep: Mapping[str, Any]) -> Iterator[tuple[KeyPath, Mapping[str, Any]]]:
-    """Keys that move together, and where they are written."""
-    for key, values in sweep.items():
-        if key != TOGETHER:
-            yield ("sweep",), {key: values}
-        elif isinstance(values, list):
-            yield from ((("sweep", key, index), group) for index, group in enumerate(values))
-        else:
-            yield ("sweep", key), values
-
-
 def is_sweep(document: Document) -> bool:
     """Also takes out of the sweep the keys that overrides have fixed."""
     sweep = document.data.get("sweep")
     if isinstance(sweep, Mapping):
-        for path, group in _groups(sweep):
+        for path, group in key_groups(sweep):
             if not (isinstance(group, Mapping) and group):
                 raise InputError(document.explain(path, "must map dotted keys to their lists of values"))
             if (fixed := document.overridden & set(group)) and (loose := sorted(set(group) - fixed)):
                 raise InputError(
                     document.explain(path, f"{loose[0]} moves with {min(fixed)}. Set both, or neither.")
                 )
-        if all(document.overridden.issuperset(group) for _, group in _groups(sweep)):
+        if all(document.overridden.issuperset(group) for _, group in key_groups(sweep)):
             document.data = document.data | {"sweep": {}}
     return bool(document.data.get("sweep")) or document.data.get("runs", 1) != 1
 
@@ -95,7 +82,7 @@ class Plan:
         sweep = document.data.get("sweep") or {}
         if not isinstance(sweep, Mapping):
             raise InputError(document.explain(("sweep",), "must map dotted keys to their lists of values"))
-        groups = [(path, group) for path, group in _groups(sweep) if document.overridden.isdisjoint(group)]
+        groups = [(path, group) for path, group in key_groups(sweep) if document.overridden.isdisjoint(group)]
         self._places = {key: (*path, key) for path, group in groups for key in group}
         self.keys = [key for _, group in groups for key in group]
         for key in self.keys:
@@ -159,10 +146,8 @@ class Plan:
     def _check_points(self) -> None:
         self.points: list[Point] = []
         seen: set[str] = set()
-        inputs = []
-        steps = [zip(*(self._listed[key] for key in axis), strict=True) for axis in self.axes]
-        for choice in product(*steps):
-            values = dict(zip(self.keys, (value for step in choice for value in step), strict=True))
+        inputs, packages = [], []
+        for values in points(self.axes, self._listed):
             try:
                 loaded = self._load(values)
                 prepare(loaded)
@@ -176,17 +161,20 @@ class Plan:
                 )
             seen.add(self.meta["fingerprint"])
             inputs.append(self.meta["inputs"].items())
-            self.sources.absorb(loaded.sources)
-            if len({path.name for path in self.sources.plugins}) < len(self.sources.plugins):
-                raise self._fault(self.keys[0], "two plug-in files have the same name. Rename one.")
+            packages.append(self.meta["packages"].items())
+            try:
+                self.sources.absorb(loaded.sources)
+            except ValueError as error:
+                raise self._fault(self.keys[0], str(error)) from None
             labels = {key: _label(value, _lookup(scenario, key)) for key, value in values.items()}
             self.points.append(Point(values, labels, scenario, self.meta["fingerprint"]))
         # More points or runs leave the sweep the same one.
         fixed = {key: value for key, value in self._saved().items() if key not in ("sweep", "run", "runs")}
-        shared = sorted(set(inputs[0]).intersection(*inputs))
+        shared = [item for each in (inputs, packages) for item in sorted(set(each[0]).intersection(*each))]
         identity = repr((fixed, self.keys, shared, self.meta["versions"]))
         self.meta |= {"fingerprint": hashlib.sha256(identity.encode()).hexdigest()}
         self.meta["inputs"] = {name: digest for items in inputs for name, digest in items}
+        self.meta["packages"] = {name: version for items in packages for name, version in items}
 
     def _saved(self) -> dict[str, Any]:
         """Defaults are filled in where no swept key reaches, since elsewhere they may differ by point."""
@@ -227,11 +215,9 @@ class Plan:
 
     def command(self, point: Point, run: int, scenario: str = "scenario.yaml") -> str:
         """Repeats one run by itself, from the saved scenario."""
-        pins = [
-            f"--set={key}={to_yaml(self._portable(key, value), inline=True)}"
-            for key, value in point.values.items()
-        ]
-        return shlex.join(["simulate", scenario, f"--run={run}", *pins])
+        return command(
+            scenario, {key: self._portable(key, value) for key, value in point.values.items()}, run
+        )
 
 
 def _plain(value: Any) -> Any:

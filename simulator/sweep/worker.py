@@ -2,6 +2,7 @@
 
 import atexit
 import logging
+import os
 import shutil
 import tempfile
 import threading
@@ -12,7 +13,7 @@ import numpy as np
 
 from simulator.base.errors import MotesimError
 from simulator.base.settings import Sources
-from simulator.output.provenance import library_versions
+from simulator.output.provenance import changes_since
 from simulator.output.row import as_row
 from simulator.scenario.document import Document
 from simulator.scenario.model import validate
@@ -22,15 +23,17 @@ HISTORY = ("time", "transmissions", "error_rms", "error_max")
 
 log = logging.getLogger("motesim")
 _one_at_a_time = threading.Lock()  # threads would gain nothing, and share the engine's caches
-_unpacked: dict[str, dict[Path, Path]] = {}
+_unpacked: dict[str, tuple[Path, dict[Path, Path]]] = {}
 
 
 class Bundle(NamedTuple):
-    """The data and plug-in files, as they were when the sweep began."""
+    """The files and the versions, as they were when the sweep began."""
 
     name: str
-    files: dict[str, bytes]  # by the name that scenarios use
+    data: dict[str, bytes]  # by the path that scenarios use
+    copies: dict[str, bytes]  # by name
     versions: dict[str, str]
+    packages: dict[str, str]
 
 
 class Task(NamedTuple):
@@ -50,10 +53,6 @@ class Answer(NamedTuple):
 
 
 def run_task(bundle: Bundle, task: Task) -> Answer:
-    if bundle.versions != library_versions():
-        return Answer.failure(
-            f"the worker has {library_versions()}, but the sweep began with {bundle.versions}"
-        )
     notices: list[str] = []
 
     def hold_back(record: logging.LogRecord) -> bool:
@@ -61,35 +60,42 @@ def run_task(bundle: Bundle, task: Task) -> Answer:
         return False
 
     with _one_at_a_time:
-        copies = _unpack(bundle)
-        document = Document(task.scenario | {"run": task.run}, "scenario", Path.cwd())
+        folder, data = _unpack(bundle)
+        document = Document(task.scenario | {"run": task.run}, "scenario", folder)
         log.filters.insert(0, hold_back)
         try:
-            results = simulate(validate(document, Sources(Path.cwd(), found=dict(copies))))
+            loaded = validate(document, Sources(folder, found=dict(data)))
+            packages = {
+                name: bundle.packages[name] for name in loaded.sources.packages & set(bundle.packages)
+            }
+            if changes := changes_since(bundle.versions, packages):
+                return Answer.failure(f"since the sweep's process started, {changes}. Start it anew.")
+            results = simulate(loaded)
         except Exception as error:
             reason = str(error) if isinstance(error, MotesimError) else repr(error)
-            for name, copy in copies.items():
+            for name, copy in data.items():
                 reason = reason.replace(str(copy), str(name))
-            return Answer.failure(reason)
+            return Answer.failure(reason.replace(f"{folder}{os.sep}", ""))
         finally:
             log.removeFilter(hold_back)
     history = np.array([results.history[name] for name in HISTORY], np.float32)
     return Answer(as_row(results), history.tobytes(), tuple(notices))
 
 
-def _unpack(bundle: Bundle) -> dict[Path, Path]:
+def _unpack(bundle: Bundle) -> tuple[Path, dict[Path, Path]]:
+    """The folder of the copies, and where each data file now is."""
     if bundle.name not in _unpacked:
-        copies = {}
-        for name, content in bundle.files.items():
-            folder = Path(tempfile.mkdtemp(prefix="motesim-"))
-            copies[Path(name)] = folder / Path(name).name
-            copies[Path(name)].write_bytes(content)
-        _unpacked[bundle.name] = copies
+        folder = Path(tempfile.mkdtemp(prefix="motesim-")).resolve()
+        data = {Path(name): folder / f".data-{n}" / Path(name).name for n, name in enumerate(bundle.data)}
+        files = {data[Path(name)]: content for name, content in bundle.data.items()}
+        for path, content in (files | {folder / name: code for name, code in bundle.copies.items()}).items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        _unpacked[bundle.name] = folder, data
     return _unpacked[bundle.name]
 
 
 @atexit.register
 def remove_copies() -> None:
     while _unpacked:
-        for copy in _unpacked.popitem()[1].values():
-            shutil.rmtree(copy.parent, ignore_errors=True)
+        shutil.rmtree(_unpacked.popitem()[1][0], ignore_errors=True)

@@ -4,60 +4,82 @@ import csv
 import hashlib
 import json
 import logging
-import shlex
 from functools import partial
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from simulator.base.errors import InputError, MotesimError, listed
-from simulator.output.folder import TRACE, Saved
-from simulator.output.provenance import file_hash, versions
+from simulator.base.settings import Sources
+from simulator.output.folder import SCENARIO, TRACE, Saved
+from simulator.output.provenance import differences, file_hash, versions
+from simulator.output.seals import seal
+from simulator.scenario import axes
+from simulator.scenario.document import Document
+from simulator.scenario.imports import package_versions
 from simulator.trace.query import Trace
+
+if TYPE_CHECKING:
+    from simulator.scenario.model import Loaded
 
 log = logging.getLogger("motesim")
 _OTHERWISE = "For a trace of a new run, give `simulate` the folder's scenario.yaml and --trace."
 
 
-def open_trace(folder: str | PathLike[str], row: int | None = None, full: bool = False) -> Trace:
+class _Recorded(NamedTuple):
+    """What a run gave and, in a sweep, the keys and the number that pick it."""
+
+    results: dict[str, Any]
+    point: dict[str, Any]
+    run: int | None = None
+
+
+def open_trace(
+    folder: str | PathLike[str], row: int | None = None, full: bool = False, trust: bool = False
+) -> Trace:
     """The trace of a run, or of a `row` of a sweep's runs.csv, counted from 1.
 
     With `full` it has every event, payloads and estimates, whatever the scenario asked for. A trace
-    that the folder lacks is made by a replay, and kept there. A trace file may stand for the folder.
+    that the folder lacks is made by a replay, and kept there. That runs Python files only if this user's
+    own run saved them, or with `trust`. A trace file may stand for the folder.
     """
     path = Path(folder)
     if path.is_file() and row is None and not full:
         return Trace(path)
     saved = Saved(path)
     with saved.reading():
-        expected, options = _recorded_run(saved, row)
-    label = "".join(
-        [f"-{hashlib.sha256(repr(options).encode()).hexdigest()[:8]}" * bool(options), "-full" * full]
-    )
+        recorded = _one_run(saved, row) if "summary.json" in saved.files else _row_of_sweep(saved, row)
+    label = "-full" * full
+    if recorded.run is not None:
+        picks = repr(axes.options(recorded.point, recorded.run))
+        label = f"-{hashlib.sha256(picks.encode()).hexdigest()[:8]}{label}"
     name = TRACE.replace(".", f"{label}.")
     if name not in saved.files or not (path / name).exists():
-        _check_unchanged(saved)
+        loaded = _load(saved, recorded, full, trust)
         log.warning("Running it again to trace it. The trace is kept as %s.", path / name)
         with saved.adding(name) as file:
-            _replay(saved, options, full, file, expected)
+            _replay(saved, loaded, recorded, file)
     trace = Trace(path / name)
     if trace.recorded.limited:
         log.warning("The scenario limited this trace. For every event, add --full.")
     return trace
 
 
-def _recorded_run(saved: Saved, row: int | None) -> tuple[dict[str, Any], list[str]]:
-    """What the run gave, and the options that pick it from a sweep."""
-    if "summary.json" in saved.files:
-        if row is not None:
-            raise InputError(f"{saved.path} holds one run, not a sweep. Leave out --row.")
-        return json.loads((saved.path / "summary.json").read_bytes()), []
+def _one_run(saved: Saved, row: int | None) -> _Recorded:
+    if row is not None:
+        raise InputError(f"{saved.path} holds one run, not a sweep. Leave out --row.")
+    return _Recorded(json.loads((saved.path / "summary.json").read_bytes()), {})
+
+
+def _row_of_sweep(saved: Saved, row: int | None) -> _Recorded:
+    """The table lists the saved scenario's points in order, each with all of its runs."""
+    unfit = InputError(f"{saved.path} has no runs.csv as its sweep wrote it. Repeat the sweep's command.")
     if not saved.is_intact("runs.csv"):
-        raise InputError(f"{saved.path} has no runs.csv as its sweep wrote it. Repeat the sweep's command.")
+        raise unfit
     with (saved.path / "runs.csv").open(encoding="utf-8", newline="") as file:
         found = next(islice(csv.DictReader(file), row - 1, None), None) if row and row > 0 else None
-    if found is None:
+    if not (row and found):
         raise InputError(
             f"{saved.path} holds a sweep. Pick a row of its runs.csv with --row, counting from 1."
         )
@@ -65,39 +87,64 @@ def _recorded_run(saved: Saved, row: int | None) -> tuple[dict[str, Any], list[s
         raise InputError(
             f"that run failed, so there is nothing to check a replay against: {found['failure']}"
         )
-    return found, shlex.split(found["command"])[2:]
+    keys = Document.read(saved.path / SCENARIO).data
+    groups = [group for _, group in axes.key_groups(keys["sweep"])]
+    order = sorted(map(list, groups), key=lambda axis: list(found).index(axis[0]))
+    lists = {key: values for group in groups for key, values in group.items()}
+    point = next(islice(axes.points(order, lists), (row - 1) // keys["runs"], None), {})
+    run = int(found["run"])
+    if found["command"] != axes.command(SCENARIO, point, run):  # the sweep was extended, and interrupted
+        raise unfit
+    return _Recorded(found, point, run)
 
 
-def _check_unchanged(saved: Saved) -> None:
+def _load(saved: Saved, recorded: _Recorded, full: bool, trust: bool) -> "Loaded":
+    from simulator.scenario.model import validate
+
     with saved.reading():
-        then, now = saved.meta["versions"], versions()
-        changes = [
-            f"{name} was {then.get(name)} and is {now[name]}" for name in now if then.get(name) != now[name]
-        ]
-        for name, digest in {"scenario.yaml": saved.files["scenario.yaml"], **saved.meta["inputs"]}.items():
+        changes = differences(saved.meta["versions"], versions())
+        for name, digest in {SCENARIO: saved.files[SCENARIO], **saved.meta["inputs"]}.items():
             if not (file := saved.path / name).is_file() or file_hash(file) != digest:
                 changes.append(f"{file} {'has changed' if file.exists() else 'is gone'}")
+    _refuse(saved, changes)
+    overrides = {"sweep": {}, **recorded.point}
+    overrides |= {} if recorded.run is None else {"run": recorded.run, "runs": 1}
+    overrides |= {"trace": {"payloads": True, "estimates": True}} if full else {}
+    document = Document.open(saved.path / SCENARIO, overrides)
+    sources = Sources(document.folder)
+    if not trust:
+        sources.approve = partial(_require_seals, saved)
+    loaded = validate(document, sources)
+    now = package_versions(sources.packages)
+    _refuse(saved, differences({name: saved.meta["packages"].get(name, "absent") for name in now}, now))
+    return loaded
+
+
+def _refuse(saved: Saved, changes: list[str]) -> None:
     if changes:
         raise InputError(f"cannot replay the run in {saved.path}: {'; '.join(changes)}.\n{_OTHERWISE}")
 
 
-def _replay(saved: Saved, options: list[str], full: bool, file: Path, expected: dict[str, Any]) -> None:
+def _require_seals(saved: Saved, files: dict[Path, bytes]) -> None:
+    scenario, seals = (saved.path / SCENARIO).read_bytes(), saved.meta.get("seals")
+    sealed = set(map(str, seals)) if isinstance(seals, list) else set()
+    if foreign := [path for path, code in files.items() if seal(scenario, code) not in sealed]:
+        others = [saved.path.resolve() / name for name in saved.meta["inputs"] if name.endswith(".py")]
+        names = dict.fromkeys([*foreign, *([] if len(foreign) < len(files) else others)])
+        raise InputError(
+            f"there is no such trace in {saved.path} yet, and making it would run Python code that no run "
+            f"of yours saved there: {', '.join(map(str, names))}.\n"
+            "If you trust that code, add --trust (in Python, trust=True)."
+        )
+
+
+def _replay(saved: Saved, loaded: "Loaded", recorded: _Recorded, file: Path) -> None:
     from simulator.output.row import as_row
-    from simulator.scenario.document import Document
-    from simulator.scenario.model import validate
     from simulator.simulation.stages import simulate
     from simulator.trace.writer import trace_writer
 
-    run = int(options[0].removeprefix("--run=")) if options else None
-    overrides: dict[str, Any] = {"sweep": {}} | (
-        {"trace": {"payloads": True, "estimates": True}} if full else {}
-    )
-    assignments = [option.removeprefix("--set=") for option in options[1:]]
-    document = Document.open(
-        saved.path / "scenario.yaml", overrides | ({"run": run, "runs": 1} if options else {}), assignments
-    )
-    results = simulate(validate(document), partial(trace_writer, file))
-    if options:
+    results, expected = simulate(loaded, partial(trace_writer, file)), recorded.results
+    if recorded.run is not None:
         found = as_row(results).items()
         differ = [
             name

@@ -92,7 +92,7 @@ def test_oversized_input_is_refused_within_a_gibibyte(folder, name):
 
 
 def test_what_fits_is_not_refused(monkeypatch):
-    monkeypatch.setattr(memory, "available", lambda: 2**27)
+    monkeypatch.setattr(memory, "free_memory", lambda: 2**27)
     assert prepare(load({"network": sized("ring", 50_000), "nodes": "max"}))[0].size == 50_000
     with pytest.raises(InputError, match="size: this needs about"):
         prepare(load({"network": sized("ring", 500_000), "nodes": "max"}))

@@ -1,4 +1,3 @@
-import inspect
 import json
 import os
 import re
@@ -69,7 +68,7 @@ def saved_runs(folder):
         suppress(sqlite3.Error),
         closing(sqlite3.connect(f"file:{folder}/.finished.sqlite?mode=ro", uri=True)) as store,
     ):
-        return store.execute("SELECT count(*) FROM runs").fetchone()[0]
+        return store.execute("SELECT count(*) FROM answers").fetchone()[0]
     return 0
 
 
@@ -89,26 +88,33 @@ def test_one_worker_two_and_a_resume_after_kill_give_the_same_bytes(study):
         assert (study.parent / "killed" / name).read_bytes() == (study.parent / "one" / name).read_bytes()
 
 
-def hide(folder):
-    """Run in each worker: from now on it cannot open anything in the folder."""
-    import sys
+HIDE = """
+import sys
 
-    def refuse(event, arguments):
-        if event == "open" and str(arguments[0]).startswith(folder):
-            raise PermissionError(arguments[0])
+def refuse(event, arguments):
+    if event == "open" and str(arguments[0]).startswith({folder!r}):
+        raise PermissionError(arguments[0])
 
-    sys.addaudithook(refuse)
+sys.addaudithook(refuse)
+"""
 
 
-def test_dask_workers_need_not_see_the_scenarios_folder(study):
+def test_dask_workers_need_not_see_the_scenarios_folder(study, tmp_path_factory, monkeypatch):
     distributed = pytest.importorskip("distributed")
-    expected = simulator.run(study, out=study.parent / "here", plots=False).folder / "runs.csv"
-    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    (study.parent / "helper.py").write_text("SHIFT = 5")
+    source = (study.parent / "mine.py").read_text().replace("data) +", "data) + helper.SHIFT +")
+    (study.parent / "mine.py").write_text(source.replace("import os,", "import helper, os,"))
+    expected = simulator.run(study, {"runs": 3}, out=study.parent / "here", plots=False).folder / "runs.csv"
+    site = tmp_path_factory.mktemp("site")
+    (site / "sitecustomize.py").write_text(HIDE.format(folder=str(study.parent)))
+    settings = {"n_workers": 1, "threads_per_worker": 2, "host": "127.0.0.1", "dashboard_address": None}
+    monkeypatch.setenv("PYTHONPATH", str(site))  # for the workers, and all that they start
     with distributed.LocalCluster(**settings) as cluster, distributed.Client(cluster) as client:
-        client.run(exec, f"{inspect.getsource(hide)}\nhide({str(study.parent)!r})", {})
+        monkeypatch.delenv("PYTHONPATH")
         with pytest.raises(PermissionError):
             client.run(open, str(study))
-        assert sweep(study, "dask", "--scheduler", cluster.scheduler_address)[0] == expected.read_bytes()
+        table, _ = sweep(study, "dask", "--set=runs=3", "--scheduler", cluster.scheduler_address)
+        assert table == expected.read_bytes()
 
 
 def test_only_what_is_missing_runs_and_changes_never_mix(study, tmp_path):
