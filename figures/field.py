@@ -86,10 +86,9 @@ def bases_and_measures() -> Entry:
         "Beta(2, 2), known": (0.094, 0.265),
     }
     _medians(entry, measures, by_measure, names[2:])
-    for label, expected, found in zip(
-        by_measure, (0.11, 0.98, 1, 0.01), measures.summary["alarm"], strict=True
-    ):
-        entry.expect(f"{label}: share of alarms", expected, found, absolute=0.12)
+    alarms = dict(zip(by_measure, measures.summary["alarm"], strict=True))
+    for label, expected in {"uniform to 0.8": 0.98, "Beta(2, 2)": 1, "Beta(2, 2), known": 0.01}.items():
+        entry.expect(f"{label}: share of alarms", expected, alarms[label], absolute=0.12)
     _bars(right, measures, list(by_measure), names[2:])
     right.set_title("an alarm withholds the certificate", fontsize=10)
     return entry

@@ -9,8 +9,6 @@ from nodes.field.basis import Basis
 from nodes.field.estimators import reduced
 from simulator import Floats
 
-ALARM_DEVIATIONS = 3
-
 
 class Sizes(NamedTuple):
     """Numbers of measurements: S_min, S_g and S_max."""

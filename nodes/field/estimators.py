@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import lapack
+from scipy.linalg import cho_factor, cho_solve, lapack
 
-from nodes.field.basis import Basis
-from nodes.field.kernels import Kernel
+from nodes.field.basis import Basis, inside
+from nodes.field.kernels import Kernel, expand
+from nodes.shared import unpack_normal_equations
 from simulator import Floats
 
 
@@ -35,10 +36,16 @@ class FittedField:
     mean: float = 0.0
 
     def __call__(self, points: ArrayLike) -> Floats:
-        rows = np.reshape(points, (-1, len(self.basis.domain)))
-        if not self.basis.contains(rows).all():
+        rows = _as_rows(points, len(self.basis.domain))
+        if not inside(self.basis.domain, rows).all():
             raise ValueError(f"the field is known only on the domain {self.basis.domain.tolist()}")
         return self.mean + self.basis(rows) @ self.coefficients
+
+
+def field_from_sums(basis: Basis, penalty: float, sums: Floats, mean: float = 0.0) -> FittedField:
+    """The matrix method's field. `sums` is the agreed average of `pack_normal_equations([C, y - mean])`."""
+    gram, z = unpack_normal_equations(sums, len(basis))
+    return FittedField(basis, reduced(basis.eigenvalues, penalty, gram, z), mean)
 
 
 class CentralizedField:
@@ -47,15 +54,27 @@ class CentralizedField:
     def __init__(
         self, kernel: Kernel, gamma: float, sites: Floats, values: Floats, mean: float = 0.0
     ) -> None:
-        self._kernel, self._sites, self._mean = kernel, sites, mean
-        self._weights = np.linalg.solve(kernel(sites, sites) + gamma * np.eye(len(sites)), values - mean)
+        self.kernel, self.gamma, self.sites, self.mean = kernel, gamma, sites, mean
+        self.coefficients = cho_solve(self._factor(), values - mean)
 
     def __call__(self, points: ArrayLike) -> Floats:
-        rows = np.reshape(points, (-1, self._sites.shape[1]))
-        pieces = np.array_split(rows, 1 + len(rows) // 2000)
-        return self._mean + np.concatenate(
-            [self._kernel(piece, self._sites) @ self._weights for piece in pieces]
-        )
+        rows = _as_rows(points, self.sites.shape[1])
+        return self.mean + expand(self.kernel, rows, self.sites, self.coefficients)
+
+    def left_out_errors(self) -> Floats:
+        """Each reading less its prediction from the others."""
+        return self.coefficients / lapack.dpotri(*self._factor())[0].diagonal()
+
+    def _factor(self) -> tuple[Floats, bool]:
+        matrix = self.kernel(self.sites, self.sites)
+        matrix.flat[:: len(matrix) + 1] += self.gamma
+        return cho_factor(matrix, overwrite_a=True)
+
+
+def _as_rows(points: ArrayLike, axes: int) -> Floats:
+    if np.ndim(points) > 1 and axes > 1 and np.shape(points)[-1] != axes:
+        raise ValueError(f"the field has {axes} dimensions, so each point needs {axes} coordinates")
+    return np.reshape(points, (-1, axes))
 
 
 def consistency_bound(

@@ -1,5 +1,6 @@
-"""Kernels on points in one or two dimensions. Points are rows."""
+"""Kernels on points in up to three dimensions. Points are rows."""
 
+from collections.abc import Callable
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -7,6 +8,8 @@ from pydantic import Field, model_validator
 from scipy.spatial.distance import cdist
 
 from simulator import BadKey, Floats, Settings
+
+Covariance = Callable[[Floats, Floats], Floats]
 
 
 class Kind(Settings):
@@ -33,7 +36,9 @@ class Kernel(Kind):
         "gaussian", description="`spline` is the stable spline."
     )
     length: float | None = Field(
-        None, gt=0, description="In the sites' unit. Default: a tenth of the domain."
+        None,
+        gt=0,
+        description="In the sites' unit. Default: chosen by the nodes for `data`, else 1/10 of the domain.",
     )
     beta: float | None = Field(
         None, gt=0, description="The stable spline's rate of decay, in place of `length`."
@@ -53,6 +58,10 @@ class Kernel(Kind):
         return self.model_copy(update={"length": self.length or side / 10})
 
     @property
+    def lacks_length(self) -> bool:
+        return self.kind != "spline" and self.length is None
+
+    @property
     def separable(self) -> bool:
         """Whether it is the product of one kernel for each axis."""
         return self.kind != "laplacian"
@@ -69,3 +78,9 @@ class Kernel(Kind):
         first, second = np.exp(-scale * ones)[:, None], np.exp(-scale * others)[None]
         late, early = np.minimum(first, second), np.maximum(first, second)
         return np.prod(late**2 / 2 * (early - late / 3), axis=-1)
+
+
+def expand(kernel: Covariance, points: Floats, centres: Floats, weights: Floats) -> Floats:
+    """At each point, the weighted sum of kernels around the centres. Strips keep the memory small."""
+    strips = np.array_split(points, 1 + len(points) * len(centres) // 1_500_000)
+    return np.concatenate([kernel(strip, centres) @ weights for strip in strips])

@@ -6,6 +6,7 @@ from pydantic import Discriminator, Field, Tag, model_validator
 
 from nodes.field.kernels import Kernel
 from nodes.field.measures import Measure
+from nodes.size.counting import Counting
 from nodes.size.guess import GuessesSize
 from simulator import BadKey, Column, DataFile, expecting
 
@@ -18,29 +19,37 @@ def _site_form(value: Any) -> str:
     return "<place>" if isinstance(value, str) and value in _PLACES else "<law>"
 
 
+def _measure_form(value: Any) -> str:
+    return "<place>" if isinstance(value, str) and value in ("auto", "sites") else "<law>"
+
+
 class SiteFile(DataFile):
     """A table of readings, with any number of rows for each node."""
 
     x: Column | None = Field(None, description="The site's first coordinate. Default: the node's position.")
     y: Column | None = Field(None, description="Its second, for a field in two dimensions.")
+    z: Column | None = Field(None, description="Its third, for a field in three.")
 
 
 class FieldKeys(GuessesSize):
     kernel: Kernel = Field("gaussian", validate_default=True, description="The prior's kernel.")
-    gamma: float = Field(
-        0.3, ge=1e-10, description="Weight of the prior: the noise variance over the field's."
+    gamma: float | None = Field(
+        None,
+        ge=1e-10,
+        description="The noise variance over the field's. Default: the nodes choose it for `data`, else 0.3.",
     )
     basis: Annotated[
         Literal["auto"] | Annotated[int, Field(ge=1, le=1000)], expecting("auto, or 1 to 1000")
     ] = Field("auto", description="Number of eigenfunctions, E.")
-    method: Literal["auto", "diagonal", "matrix"] = Field(
+    method: Literal["auto", "diagonal", "matrix", "gather"] = Field(
         "auto",
-        description="Average E numbers, or also their matrix. Default: `matrix` for sites from a file.",
+        description="Average E numbers, or also their matrix, or flood the readings. Default: `gather` "
+        "for `data` of up to 4,000 readings, `matrix` for other sites from a file, else `diagonal`.",
     )
     centre: bool | None = Field(
         None, description="Subtract the readings' mean first. Default: for file sites."
     )
-    dimension: Literal[1, 2] | None = Field(
+    dimension: Literal[1, 2, 3] | None = Field(
         None, description="Default: that of `domain` or of the sites, else 1."
     )
     domain: Annotated[Side | list[Side], expecting("[low, high], or one such pair for each axis")] | None = (
@@ -48,8 +57,13 @@ class FieldKeys(GuessesSize):
             None, description="`[low, high]` for each axis. Default: the box around given sites, else 0 to 1."
         )
     )
-    measure: Measure = Field(
-        "uniform", validate_default=True, description="The law that nodes assume of sites."
+    measure: Annotated[
+        Annotated[Literal["auto", "sites"], Tag("<place>")] | Annotated[Measure, Tag("<law>")],
+        Discriminator(_measure_form),
+    ] = Field(
+        "auto",
+        description="The law that nodes assume of sites, or `sites` to learn it from those of `data`. "
+        "Default: that for `matrix` on `data`, else `uniform`.",
     )
     size_min: float | None = Field(
         None, ge=1, description="Fewest sensors there may be. Default: from the count."
@@ -66,7 +80,12 @@ class FieldKeys(GuessesSize):
     virtual_pool: Annotated[Literal["auto", "none"] | Count, expecting("auto, none, or 1 to 10000")] = Field(
         "auto", description="Share so many virtual scenarios. `auto`: 200, from 2,000 measurements up."
     )
-    grid: int = Field(101, ge=2, le=1001, description="Points along each axis of `field.csv`.")
+    grid: int | None = Field(
+        None,
+        ge=2,
+        le=1001,
+        description="Points along each axis of `field.csv`. Default: 101, or 21 in three dimensions.",
+    )
     data: SiteFile | None = Field(None, description="Real readings, in place of generated ones.")
     sites: Annotated[
         Annotated[Literal["auto", "measure", "network"], Tag("<place>")] | Annotated[Measure, Tag("<law>")],
@@ -91,8 +110,22 @@ class FieldKeys(GuessesSize):
         return (self.readings, self.readings) if isinstance(self.readings, int) else self.readings
 
     @property
-    def effective_gamma(self) -> float:
-        return self.gamma / self.repeats
+    def law(self) -> Measure:
+        """The measure, where it is not learnt from the sites."""
+        return self.measure if isinstance(self.measure, Measure) else Measure.model_validate("uniform")
+
+    @property
+    def chooses(self) -> bool:
+        """Whether the nodes choose the kernel's length or gamma."""
+        return self.data is not None and (self.gamma is None or self.kernel.lacks_length)
+
+    @property
+    def for_averaging(self) -> list[str]:
+        """The keys that were set, of those that mean nothing once every node holds every reading."""
+        counting = self.counting != Counting.model_validate(type(self).model_fields["counting"].default)
+        return (
+            self.changed("basis", "measure", "size_guess", "size_min", "size_max") + ["counting"] * counting
+        )
 
     @property
     def counts(self) -> bool:
@@ -116,9 +149,15 @@ class FieldKeys(GuessesSize):
             raise BadKey("walk", "needs several readings for each sensor. Set readings.")
         if self.tune and self.refine:
             raise BadKey("tune", "cannot be combined with refine. Remove one of them.")
+        if self.method == "gather":
+            for key in self.for_averaging:
+                raise BadKey(key, "has no effect on the gather method. Set `method: matrix`, or remove it.")
+        if self.measure == "sites" and not self.data:
+            raise BadKey("measure", "`sites` is for the real sites of `data`. Give that, or name a law.")
         if self.data:
             for key in self.changed("sites", "truth", "readings", "repeats", "walk"):
                 raise BadKey(key, "is for generated readings, and these come from data. Remove it.")
-            if isinstance(self.data.value, list) or (self.data.y and not self.data.x):
-                raise BadKey("data", "name one column as value, and x if you name y")
+            named = [axis is not None for axis in (self.data.x, self.data.y, self.data.z)]
+            if isinstance(self.data.value, list) or named != sorted(named, reverse=True):
+                raise BadKey("data", "name one column as value, x if you name y, and y if you name z")
         return self

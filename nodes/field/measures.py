@@ -1,5 +1,6 @@
-"""Laws of the sensors' sites on a box: the same on each axis, in fractions of its side."""
+"""Laws of the sensors' sites: on a box, the same on each axis, or that of the real sites themselves."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -86,3 +87,30 @@ class Measure(Kind):
     def _knots(self) -> tuple[Floats, Floats]:
         edges = np.linspace(self.low, self.high, len(self.weights) + 1)
         return edges, np.cumsum([0, *self.weights]) / sum(self.weights)
+
+
+@dataclass(frozen=True, eq=False)
+class SiteMeasure:
+    """Equal weight on each of these sites, so that the modes go where the sensors are."""
+
+    sites: Floats
+
+    def draw(self, rng: np.random.Generator, domain: Floats, count: int) -> Floats:
+        return self.sites[rng.integers(len(self.sites), size=count)]
+
+
+def draw_sites(
+    readings: tuple[int, int],
+    walk: float | None,
+    law: Measure | SiteMeasure,
+    domain: Floats,
+    rng: np.random.Generator,
+    sensors: int,
+) -> tuple[Floats, Floats]:
+    """The sensor and the site of each measurement, for the fewest and the most `readings` of a sensor."""
+    fewest, most = readings
+    counts = rng.integers(fewest, most + 1, sensors)
+    nodes = np.repeat(np.arange(sensors), counts)
+    if walk is None or isinstance(law, SiteMeasure):
+        return nodes, law.draw(rng, domain, len(nodes))
+    return nodes, law.walk(rng, domain, sensors, most, walk)[np.arange(most) < counts[:, None]]

@@ -1,4 +1,4 @@
-"""What all nodes settle before the first average: the sizes, the basis, and the virtual scenarios."""
+"""The sizes that nodes settle before the first average, and the diagonal method's virtual scenarios."""
 
 import math
 from collections.abc import Mapping
@@ -11,13 +11,9 @@ from nodes.field.basis import Basis
 from nodes.field.certificates import Sizes, distance_terms
 from nodes.field.estimators import shrink
 from nodes.field.keys import FieldKeys
-from nodes.field.survey import draw_sites
+from nodes.field.measures import draw_sites
 from simulator import Floats
 
-MOST_MATRIX_MODES = 100  # the payload grows with their square
-# A mode is dropped once size * eigenvalue / gamma is below this. The diagonal method can afford the
-# many more that its certificate needs.
-_NEGLIGIBLE = {"matrix": 2e-3, "diagonal": 1e-4}
 _TUNING = 10 ** np.linspace(-2, 2, 17)
 POOLED_FROM, USUAL_POOL = 2000, 200
 
@@ -30,21 +26,13 @@ def sensor_counts(keys: FieldKeys, count: Mapping[str, float]) -> Sizes:
     return Sizes(low, guess, keys.size_max or max(count["upper"], guess))
 
 
-def usable_basis(keys: FieldKeys, basis: Basis, method: str, measurements: float) -> Basis:
-    """For `basis: auto`, the modes that matter with so many measurements, or all if that is NaN."""
-    if keys.basis != "auto":
-        return basis
-    negligible = measurements * basis.eigenvalues < _NEGLIGIBLE[method] * keys.effective_gamma
-    count = max(len(basis) - int(negligible.sum()), 1)
-    return basis.first(min(count, MOST_MATRIX_MODES) if method == "matrix" else count)
-
-
 @dataclass(frozen=True, eq=False)
 class Candidates:
     """The diagonal estimates that await a certificate: one, or one for each gamma that tuning tries."""
 
     keys: FieldKeys
     basis: Basis
+    gamma: float
     sensors: Sizes
     sizes: Sizes
     z: Floats
@@ -52,7 +40,7 @@ class Candidates:
 
     @cached_property
     def gammas(self) -> Floats:
-        return self.keys.effective_gamma * (_TUNING if self.keys.tune else np.ones(1))
+        return self.gamma * (_TUNING if self.keys.tune else np.ones(1))
 
     @cached_property
     def estimates(self) -> Floats:
@@ -70,16 +58,8 @@ class Candidates:
         return bool(self.norms[0] > 0 and self.sizes.high > 0)
 
     @cached_property
-    def plain(self) -> Floats:
-        """b_d, on which the measure is checked."""
-        return self.damp(self.z)
-
-    def damp(self, vector: Floats) -> Floats:
-        return shrink(self.basis.eigenvalues, self.keys.effective_gamma / self.sizes.guess, vector)
-
-    @cached_property
     def _mismatch(self) -> Floats:
-        penalties = self.keys.effective_gamma / np.array([[self.sizes.low], [self.sizes.high]])
+        penalties = self.gamma / np.array([[self.sizes.low], [self.sizes.high]])
         if self.keys.tune:
             return np.abs(self.gammas / self.sizes.guess - penalties).max(axis=0)
         return penalties[0] - penalties[1]
@@ -91,8 +71,8 @@ class Candidates:
         return 0 if self.keys.virtual_pool == "none" else self.keys.virtual_pool
 
     def virtual_moments(self, rng: np.random.Generator, pool_seed: int) -> Floats:
-        """Over this node's virtual scenarios, the means of each d_i, of |D U_i b|, and of their squares."""
-        total: Floats = np.zeros((2, len(self.gammas) + 1))
+        """Over this node's virtual scenarios, the means of each d_i and of its square."""
+        total: Floats = np.zeros((2, len(self.gammas)))
         for _ in range(self.keys.virtual_draws):
             terms = _pooled(self, pool_seed, int(rng.integers(self.pool))) if self.pool else self.virtual(rng)
             total += terms, terms**2
@@ -102,7 +82,9 @@ class Candidates:
         """Equations 2.63 to 2.69. Virtual sensors move as the real ones do, or the certificate fails."""
         basis, keys = self.basis, self.keys
         if keys.walk:
-            sites = draw_sites(keys, basis.measure, basis.domain, rng, round(self.sensors.low))[1]
+            sites = draw_sites(
+                keys.reading_range, keys.walk, basis.measure, basis.domain, rng, round(self.sensors.low)
+            )[1]
         else:
             sites = basis.measure.draw(rng, basis.domain, round(self.sizes.low))
         rows = basis(sites)
@@ -110,15 +92,14 @@ class Candidates:
         residual = self.refined[1] if self.refined else None
         terms = distance_terms(
             basis.eigenvalues,
-            keys.effective_gamma,
+            self.gamma,
             self.sizes,
             gram,
             self.estimates,
             self._mismatch,
             residual,
         )
-        surprise = self.damp(self.plain - gram @ self.plain / self.sizes.low)
-        return np.append(terms[0] + terms[1], math.sqrt(surprise @ surprise))
+        return terms[0] + terms[1]
 
 
 @lru_cache(maxsize=10_000)

@@ -1,7 +1,7 @@
 """The true, centralized and distributed fields, and the certificates beside the real errors."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,24 @@ def fields(grid: Mapping[str, Floats], readings: Floats, figure: Any, _: Results
         axes.locator_params(axis="x", nbins=3)
     panels[0].set_ylabel("y")
     figure.colorbar(mesh, ax=panels, shrink=0.8, label="field (dots are sites)")
+
+
+def in_space(
+    fields: Mapping[str, Callable[[Floats], Floats]], readings: Floats, figure: Any, _: Results
+) -> None:
+    """In three dimensions: the readings, and the fields at their sites."""
+    sites = readings[:MOST_SITES, :-1]
+    shown = {"readings": readings[:MOST_SITES, -1]}
+    shown |= {name: fields[name](sites) for name in ("truth", "distributed") if name in fields}
+    figure.set_size_inches(4.6 * len(shown) + 1, 4.6)
+    panels = figure.subplots(1, len(shown), subplot_kw={"projection": "3d"})
+    low, high = np.min(list(shown.values())), np.max(list(shown.values()))
+    for axes, (name, values) in zip(panels, shown.items(), strict=True):
+        dots = axes.scatter(*sites.T, c=values, vmin=low, vmax=high, depthshade=False)
+        axes.set(title=name, xlabel="x", ylabel="y", zlabel="z")
+        axes.set_box_aspect(None, zoom=0.85)
+        axes.locator_params(nbins=4)
+    figure.colorbar(dots, ax=panels, shrink=0.8, label="value at the site")
 
 
 def certificates(figure: Any, results: Results) -> None:

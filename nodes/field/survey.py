@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nodes.field.basis import Basis, eigenbasis
+from nodes.field.basis import eigenbasis, inside
 from nodes.field.keys import FieldKeys, SiteFile
-from nodes.field.measures import Measure
+from nodes.field.measures import Measure, draw_sites
 from nodes.shared import rows_by_node
 from simulator import BadKey, Deployment, Floats
 
 SINES = 100
-MOST_MODES = 150  # for `basis: auto`
 PRIOR_MODES = 400
+MOST_GRID = 101
 
 
 class Survey(NamedTuple):
-    basis: Basis
+    domain: Floats  # a row (low, high) for each axis
     readings: list[Floats | None]
     homes: Floats  # the site at which each node reports its fit; NaN if it has none
     truth: Callable[[Floats], Floats] | None
@@ -38,52 +38,45 @@ def survey(keys: FieldKeys, deployment: Deployment) -> Survey:
             raise BadKey(key, "needs drawn sites, and these are the nodes' positions. Set `sites: measure`.")
         nodes, sites = np.arange(deployment.size), _positions(keys, deployment, "sites")
         homes = sites
-    basis = _basis(keys, None if homes is None else np.vstack([sites, homes]))
+    domain = _domain(keys, None if homes is None else np.vstack([sites, homes]))
     if homes is None:
-        law = keys.sites if isinstance(keys.sites, Measure) else keys.measure
-        nodes, sites = draw_sites(keys, law, basis.domain, for_sites, deployment.size)
+        law = keys.sites if isinstance(keys.sites, Measure) else keys.law
+        nodes, sites = draw_sites(keys.reading_range, keys.walk, law, domain, for_sites, deployment.size)
         homes = sites[np.searchsorted(nodes, np.arange(deployment.size))]
     everywhere, owners = np.vstack([sites, homes]), np.r_[nodes, np.arange(deployment.size)]
-    for row in np.flatnonzero(~basis.contains(everywhere) & ~np.isnan(everywhere[:, 0])):
+    for row in np.flatnonzero(~inside(domain, everywhere) & ~np.isnan(everywhere[:, 0])):
         problem = f"node {deployment.ids[owners[row]]} has a site outside it, at {everywhere[row].tolist()}"
         raise BadKey("domain", f"{problem}. Widen it, or leave it out to get the box around the sites.")
 
     truth = None
     if not keys.data:
-        truth = _sines(basis.domain, for_truth) if keys.truth == "sines" else _prior_draw(basis, for_truth)
+        truth = _sines(domain, for_truth) if keys.truth == "sines" else _prior_draw(keys, domain, for_truth)
         values = truth(sites) + for_noise.normal(0, keys.noise / keys.repeats**0.5, len(sites))
     return Survey(
-        basis, rows_by_node(nodes, np.column_stack([sites, values]), deployment.size), homes, truth, from_file
+        domain,
+        rows_by_node(nodes, np.column_stack([sites, values]), deployment.size),
+        homes,
+        truth,
+        from_file,
     )
-
-
-def draw_sites(
-    keys: FieldKeys, law: Measure, domain: Floats, rng: np.random.Generator, sensors: int
-) -> tuple[Floats, Floats]:
-    """The sensor and the site of each measurement."""
-    fewest, most = keys.reading_range
-    counts = rng.integers(fewest, most + 1, sensors)
-    nodes = np.repeat(np.arange(sensors), counts)
-    if keys.walk is None:
-        return nodes, law.draw(rng, domain, len(nodes))
-    return nodes, law.walk(rng, domain, sensors, most, keys.walk)[np.arange(most) < counts[:, None]]
 
 
 def _positions(keys: FieldKeys, deployment: Deployment, key: str) -> Floats:
     if deployment.positions is None:
         raise BadKey(key, "this network has no positions. Use one that has, or give the sites in a table.")
     given = None if keys.domain is None else np.size(keys.domain) // 2
-    return deployment.positions[:, : keys.dimension or given or 2]
+    usual = 3 if keys.data and np.ptp(deployment.positions[:, -1]) > 0 else 2
+    return deployment.positions[:, : keys.dimension or given or usual]
 
 
 def _from_table(
     keys: FieldKeys, data: SiteFile, deployment: Deployment
 ) -> tuple[Floats, Floats, Floats, Floats]:
-    axes = {name: column for name, column in (("x", data.x), ("y", data.y)) if column is not None}
+    axes = {
+        name: column for name, column in (("x", data.x), ("y", data.y), ("z", data.z)) if column is not None
+    }
     if not axes and not deployment.surveyed:
-        raise BadKey(
-            "data.x", "the network has no real positions. Name the sites' columns with x, or x and y."
-        )
+        raise BadKey("data.x", "the network has no real positions. Name the sites' columns with x, y and z.")
     nodes, rows = deployment.read_rows(data, axes | data.value_columns())
     if not axes:
         homes = _positions(keys, deployment, "data")
@@ -94,7 +87,7 @@ def _from_table(
     return nodes, rows[:, :-1], rows[:, -1], homes
 
 
-def _basis(keys: FieldKeys, sites: Floats | None) -> Basis:
+def _domain(keys: FieldKeys, sites: Floats | None) -> Floats:
     if keys.domain is not None:
         domain = np.reshape(keys.domain, (-1, 2))
     elif sites is None:
@@ -105,33 +98,39 @@ def _basis(keys: FieldKeys, sites: Floats | None) -> Basis:
         domain[np.ptp(domain, axis=1) == 0, 1] += 1e-3 * (
             keys.kernel.length or np.ptp(domain, axis=1).max() or 1
         )
-    if len(domain) > 2 or (domain[:, 0] >= domain[:, 1]).any():
-        raise BadKey("domain", "give one or two axes, each with its low end below its high end")
+    if len(domain) > 3 or (domain[:, 0] >= domain[:, 1]).any():
+        raise BadKey("domain", "give one to three axes, each with its low end below its high end")
     for wanted in (keys.dimension, None if sites is None else sites.shape[1]):
         if wanted not in (None, len(domain)):
             key = "dimension" if keys.domain is None else "domain"
             raise BadKey(
                 key, f"the sites, domain and dimension disagree: {wanted} axes against {len(domain)}"
             )
-    kernel = keys.kernel.scaled_to(float(np.ptp(domain, axis=1).max()))
+    kernel = keys.kernel.scaled_to(longest_side(domain))
     if kernel.beta and not 0 <= kernel.beta * domain[:, 0].min() <= kernel.beta * domain[:, 0].max() < 50:
         raise BadKey(
             "kernel", "the stable spline decays from 0, so the domain must start at or just after it"
         )
-    return eigenbasis(kernel, keys.measure, domain, MOST_MODES if keys.basis == "auto" else keys.basis)
+    if len(domain) == 3 and (keys.grid or 0) > MOST_GRID:
+        raise BadKey("grid", f"may be at most {MOST_GRID} in three dimensions. Lower it.")
+    return domain
+
+
+def longest_side(domain: Floats) -> float:
+    return float(np.ptp(domain, axis=1).max())
 
 
 def _sines(domain: Floats, rng: np.random.Generator) -> Callable[[Floats], Floats]:
-    """The random field of section 2.2.2, stretched over the domain, and its like in the plane."""
+    """The random field of section 2.2.2, stretched over the domain, and its like in more dimensions."""
     amplitudes, flat = rng.normal(0, 0.1, SINES), len(domain) == 1
-    frequencies = rng.uniform(0, 25, (1, SINES)) if flat else rng.uniform(-8, 8, (2, SINES))
+    frequencies = rng.uniform(0, 25, (1, SINES)) if flat else rng.uniform(-8, 8, (len(domain), SINES))
     phases = 0 if flat else rng.uniform(0, 2 * np.pi, SINES)
     return lambda points: (
         np.sin((points - domain[:, 0]) / np.ptp(domain, axis=1) @ frequencies + phases) @ amplitudes
     )
 
 
-def _prior_draw(basis: Basis, rng: np.random.Generator) -> Callable[[Floats], Floats]:
-    full = eigenbasis(basis.kernel, basis.measure, basis.domain, PRIOR_MODES)
+def _prior_draw(keys: FieldKeys, domain: Floats, rng: np.random.Generator) -> Callable[[Floats], Floats]:
+    full = eigenbasis(keys.kernel.scaled_to(longest_side(domain)), keys.law, domain, PRIOR_MODES)
     coefficients = np.sqrt(full.eigenvalues) * rng.standard_normal(len(full))
     return lambda points: full(points) @ coefficients

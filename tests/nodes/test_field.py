@@ -119,7 +119,13 @@ def survey(folder, rows, out=None, scenario=None, **keys):
     """Runs on a table of x, y and value, whose positions are also the network."""
     np.savetxt(folder / "sites.csv", rows, "%.17g", ",", header="x,y,value", comments="")
     network = {"kind": "positions", "file": folder / "sites.csv", "range": 900}
-    nodes = {"kind": "field", "data": {"file": folder / "sites.csv"}, "kernel": {"length": 700}, **keys}
+    nodes = {
+        "kind": "field",
+        "data": {"file": folder / "sites.csv"},
+        "kernel": {"length": 700},
+        "gamma": 0.3,
+        **keys,
+    }
     return simulator.run(
         {"network": network, "radio": {"loss": 0.3}, "nodes": nodes, **(scenario or {})}, out=out
     )
@@ -151,10 +157,12 @@ AWKWARD = {
 }
 
 
+@pytest.mark.parametrize("method", ["auto", "matrix"])
 @pytest.mark.parametrize("name", AWKWARD)
-def test_awkward_data_give_the_gaussian_process_by_default(tmp_path, name):
+def test_awkward_data_give_the_gaussian_process(tmp_path, name, method):
     rows = AWKWARD[name]
-    results = survey(tmp_path, rows, tmp_path / "out" if "one" in name or "constant" in name else None)
+    saved = method == "auto" and ("one" in name or "constant" in name)
+    results = survey(tmp_path, rows, tmp_path / "out" if saved else None, method=method)
     held = rows[~np.isnan(rows[:, 2])]
     expected = gaussian_process(held[:, :2], held[:, 2], 700, 0.3)
     allowed = 0.02 * held[:, 2].std() + 1e-9
@@ -168,6 +176,17 @@ def test_awkward_data_give_the_gaussian_process_by_default(tmp_path, name):
     assert np.allclose(grid["centralized"], expected(points))
 
 
+@pytest.mark.parametrize("method", ["auto", "matrix", "diagonal"])
+@pytest.mark.parametrize("name", AWKWARD)
+def test_awkward_data_can_be_tuned_to(tmp_path, name, method):
+    rows = AWKWARD[name]
+    results = survey(tmp_path, rows, kernel="gaussian", gamma=None, method=method)
+    low, high = np.nanmin(rows[:, 2]), np.nanmax(rows[:, 2])
+    assert results.status == "converged"
+    assert np.abs(results.nodes["estimate"] - (low + high) / 2).max() <= 2 * (high - low) + 1e-9
+    assert np.isfinite(results.metrics["leave_one_out_error"])
+
+
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_data_never_give_the_diagonal_method_a_nan(tmp_path, name):
     results = survey(tmp_path, AWKWARD[name], method="diagonal", refine=2)
@@ -175,23 +194,28 @@ def test_awkward_data_never_give_the_diagonal_method_a_nan(tmp_path, name):
     assert np.isfinite(results.nodes["estimate"]).all()
 
 
-def test_a_table_may_hold_the_sites_and_several_rows_for_a_node(tmp_path):
+@pytest.mark.parametrize("method", ["auto", "matrix"])
+def test_a_table_may_hold_the_sites_and_several_rows_for_a_node(tmp_path, method):
     rows = np.array([[0, 0.1, 1], [0, 0.4, 2], [0, 0.4, 2.5], [1, 0.7, 0], [3, 0.9, -1]])
     np.savetxt(tmp_path / "data.csv", rows, "%g", ",", header="id,t,value", comments="")
     nodes = {"kind": "field", "data": {"file": tmp_path / "data.csv", "x": "t"}, "kernel": {"length": 0.3}}
-    results = simulator.run({"network": sized("ring", 4), "nodes": nodes})
+    results = simulator.run({"network": sized("ring", 4), "nodes": nodes | {"gamma": 0.3, "method": method}})
     expected = gaussian_process(rows[:, 1:2], rows[:, 2], 0.3, 0.3)([[0.1], [0.7], [0.9]])
     assert results.status == "converged"
     assert np.allclose(results.nodes["estimate"][[0, 1, 3]], expected, atol=0.01)
     assert len(np.unique(results.reported("coefficients"), axis=0)) == 1
-    with pytest.raises(ValueError, match="only on the domain"):
-        results.objects["distributed"]([2.0])
+    if method == "matrix":
+        with pytest.raises(ValueError, match="only on the domain"):
+            results.objects["distributed"]([2.0])
 
 
-def test_a_rough_kernel_stops_at_100_modes_and_shows_what_is_left(tmp_path):
-    results = survey(tmp_path, sites(4), kernel={"kind": "laplacian", "length": 200})
-    assert results.metrics["modes"] == 100
-    assert results.metrics["distance_at_sites"] > 0.01
+def test_a_rough_kernel_shows_what_its_modes_leave_unless_they_follow_the_sites(tmp_path):
+    keys = {"kernel": {"kind": "laplacian", "length": 200}, "basis": 100}
+    uniform = survey(tmp_path, sites(4), measure="uniform", **keys).metrics
+    following = survey(tmp_path, sites(4), **keys).metrics
+    assert (uniform["modes"], following["modes"]) == (100, 4)
+    assert uniform["distance_at_sites"] > 0.01
+    assert following["distance_at_sites"] < 1e-5
 
 
 def test_too_many_measurements_are_scored_against_the_reduced_estimator():
@@ -249,6 +273,9 @@ def test_the_saved_scenario_repeats_the_run(tmp_path):
         ({"refine": 2}, "is for the diagonal method"),
         ({"readings": 3}, "is for generated readings"),
         ({"gamma": 0}, "nodes.gamma"),
+        ({"method": "gather", "basis": 5}, "nodes.basis: has no effect on the gather method"),
+        ({"data": None, "measure": "sites"}, "is for the real sites"),
+        ({"dimension": 3}, "disagree"),
     ],
 )
 def test_faults_are_refused_before_the_run(tmp_path, keys, words):
