@@ -253,7 +253,7 @@ GLOBE = np.array([[0, 0, 10], [0, 180, 30], [20, 10, 10], [-20, -10, 10], [20, -
 @pytest.mark.parametrize("method", ["auto", "matrix"])
 @pytest.mark.parametrize(
     ("columns", "rows", "reach", "length"),
-    [("xyz", FLOORS, 40, 8)],
+    [("xyz", FLOORS, 40, 8), (("latitude", "longitude"), GLOBE, 1.3e7, 1e6)],
 )
 def test_floors_and_antipodes_are_told_apart(tmp_path, columns, rows, reach, length, method):
     out = tmp_path / "out" if (method, length) == ("auto", 8) else None
