@@ -7,10 +7,10 @@ if TYPE_CHECKING:
     from simulator.api import run
     from simulator.base.arrays import Floats
     from simulator.base.errors import BadKey, InputError, MotesimError, PluginError
-    from simulator.base.events import LOSS
+    from simulator.base.events import ASLEEP, COLLISION, LOSS
     from simulator.base.settings import MAX_ENTRIES, Column, Duration, Settings, expecting
-    from simulator.engine.events import schedule
-    from simulator.engine.frames import count_dropped, count_sent, hear
+    from simulator.engine.jit.named import named_state
+    from simulator.engine.radio_calls import count_dropped, count_sent, hear, schedule, set_alarm, spend
     from simulator.engine.state import RADIO, World
     from simulator.network.layout import Layout, Topology
     from simulator.network.readings import DataFile
@@ -39,7 +39,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ANY_NEIGHBOUR",
+    "ASLEEP",
     "BROADCAST",
+    "COLLISION",
     "LOSS",
     "MAX_ENTRIES",
     "RADIO",
@@ -80,11 +82,14 @@ __all__ = [
     "finish",
     "hear",
     "merge_extremes",
+    "named_state",
     "omit_rows",
     "open_trace",
     "run",
     "schedule",
+    "set_alarm",
     "set_timer",
+    "spend",
 ]
 
 # Names load on demand, so that `simulate --help` need not wait for numba. Lightest home first.
@@ -97,7 +102,7 @@ _HOMES = (
         "plugins.behaviour",
         "plugins.radio",
     ),
-    *("engine.state", "engine.events", "engine.frames", "sensor.sensor", "simulation.scoring", "api"),
+    *("engine.state", "engine.radio_calls", "engine.jit.named", "sensor.sensor", "simulation.scoring", "api"),
 )
 
 

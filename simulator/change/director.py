@@ -79,7 +79,7 @@ class Director:
         if mobility:
             waypoints = Waypoints(mobility, network, streams.generator("changes"))
             self._move(waypoints, 0.0)
-            self._clock.process(self._keep_moving(waypoints, mobility.step, mobility.until))
+            self._clock.process(self._keep_moving(waypoints, mobility.step, waypoints.until))
         for _, links, quality in network.timeline[:1]:
             self._live.set_links(links, quality)
             self._clock.process(self._follow_timeline())
@@ -88,7 +88,8 @@ class Director:
             self._power_on(node)
 
     def _power_on(self, node: int) -> None:
-        self._kernel.start_beacons(node, self._clock.now)
+        if not self._kernel.status.probing:
+            self._kernel.start_beacons(node, self._clock.now)
         if self._batteries:
             self._batteries.watch(node, self._run_flat)
 

@@ -4,16 +4,17 @@ import math
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from simulator.base.arrays import Floats
 from simulator.base.errors import BadKey
-from simulator.base.settings import Duration, Settings, duration_or, expecting
+from simulator.base.settings import Duration, InputFile, Settings, duration_or, expecting
 from simulator.network.network import Network
-from simulator.plugins.radio import Radio
+from simulator.plugins.radio import FRAME_OVERHEAD, FRAME_PAYLOAD, Radio
 
 ACTIONS = ("crash", "restart", "join", "cut", "mend")
 FALSE_EVICTION = 1e-9  # the chance that a live neighbour stays unheard for the automatic patience
+BEACON_SHARE = 0.5  # at most, of the frames that a sleeping radio can carry
 TAIL = 3.0  # standard deviations at which drift is cut off
 
 _Share = Annotated[str, Field(pattern=r"^(all|(100(\.0*)?|\d?\d(\.\d*)?) ?%)$")]
@@ -75,6 +76,10 @@ class Change(Settings):
 class Mobility(Settings):
     """Each node heads for a uniform point in the network's bounding box, pauses, and picks another."""
 
+    file: InputFile | None = Field(
+        None,
+        description="Recorded paths in place of random ones: from ns-2's `setdest`, BonnMotion or Cooja.",
+    )
     speed: float = Field(1.0, gt=0, le=1000, description="In metres a second.")
     pause: Duration = Field(0.0, description="The wait at each waypoint.")
     step: Duration = Field(1.0, ge=1e-3, description="How often the links are brought up to date.")
@@ -82,23 +87,39 @@ class Mobility(Settings):
 
     @property
     def endless(self) -> bool:
-        return self.until is None
+        return self.until is None and self.file is None
+
+
+def _not_too_short(interval: str | float) -> str | float:
+    if isinstance(interval, float) and interval < 1e-3:
+        raise ValueError(f"must be at least 1 ms (found {interval:g} s)")
+    return interval
 
 
 class Beacons(Settings):
     """They are sent only if the network changes, or with `discover`."""
 
     discover: bool = Field(False, description="Nodes start without neighbours, in place of being given them.")
-    interval: Duration = Field(1.0, ge=1e-3, description="Mean time between a node's beacons.")
+    interval: Annotated[Literal["auto"] | float, _AUTO[0], _AUTO[1], AfterValidator(_not_too_short)] = Field(
+        "auto",
+        description="Mean time between a node's beacons. `auto` is 1 s, or more on a radio that sleeps.",
+    )
     patience: Annotated[Literal["auto"] | float, _AUTO[0], _AUTO[1]] = Field(
         "auto", description="The silence after which a neighbour is forgotten; `auto` suits the radio's loss."
     )
 
-    def seconds_of_patience(self, delivery: float, radio: Radio) -> float:
+    def seconds_between(self, radio: Radio, network: Network) -> float:
+        if self.interval != "auto":
+            return self.interval
+        return max(
+            1.0, radio.sleeps * radio.least_period(1, FRAME_PAYLOAD + FRAME_OVERHEAD, network) / BEACON_SHARE
+        )
+
+    def seconds_of_patience(self, interval: float, delivery: float, radio: Radio) -> float:
         if self.patience != "auto":
             return self.patience
         misses = math.log(FALSE_EVICTION) / math.log1p(-min(max(delivery, 0.01), 0.9))
-        return self.interval * (misses + 2) + 2 * radio.latency() - radio.outage() * math.log(FALSE_EVICTION)
+        return interval * (misses + 2) + 2 * radio.latency() - radio.outage() * math.log(FALSE_EVICTION)
 
 
 class Clocks(Settings):

@@ -13,7 +13,8 @@ from simulator.engine import state
 from simulator.engine.consensus.call import Call
 from simulator.engine.consensus.handlers import Handlers
 from simulator.engine.consensus.stopping import SPREAD_ROWS
-from simulator.engine.jit.compiler import Built
+from simulator.engine.radio_calls import ALLOWANCE
+from simulator.engine.radio_handlers import RadioHandlers
 from simulator.engine.state import Slice, World
 from simulator.network.network import Network
 from simulator.plugins.protocol import FRAME_PARTS, Protocol
@@ -30,6 +31,7 @@ class Timing(NamedTuple):
     beacon_interval: float
     patience: float  # the silence after which a neighbour is gone
     late: float  # the longest wait before a behaviour starts
+    probing: bool  # beacons only ask after silent neighbours
 
 
 def zeros(shape: int | tuple[int, ...], dtype: Any = float) -> Array:
@@ -53,21 +55,29 @@ def grown(pool: Array, needed: int) -> Array:
 
 
 def new_world(
-    network: Network, radio: Radio, handlers: list[Built], streams: Streams, timing: Timing, changing: bool
+    network: Network, radio: Radio, handlers: RadioHandlers, streams: Streams, timing: Timing, changing: bool
 ) -> World:
     size, count = network.size, len(network.target)
     nodes, motes = zeros(size, state.NODE), zeros(size, state.MOTE)
     nodes["first"], nodes["group"], nodes["audible"] = network.first[:-1], network.group, network.audible
     motes["rate"], motes["links"] = timing.rates, np.diff(network.first)
     # Each receiver of a frame may set a timer, send a final frame and a reply, and have each traced.
-    reserve = 5 * int(motes["links"].max() if changing else network.audible.max()) + 12
+    reserve = 5 * int(motes["links"].max() if changing or radio.shares_medium else network.audible.max()) + 12
     status = zeros(1, state.STATUS)
     status["next_tick"], status["reserve"], status["large"] = math.inf, reserve, count > CACHED_LINKS
     status["spare_frame"], status["slot"], status["short_slot"] = NONE, NONE, NONE
     status["changing"], status["one_way"] = changing, network.one_way
     status["min_quality"], status["beacon_interval"] = network.min_quality, timing.beacon_interval
     status["patience"], status["late"] = timing.patience, timing.late
-    lane, heap = zeros(64 << (size // 8192).bit_length(), state.EVENT), zeros(2 * reserve, state.EVENT)
+    status["probing"], status["radio_call"] = timing.probing, NONE
+    status["allowance"] = allowance = ALLOWANCE * handlers.foreign
+    room = 2 * (reserve + allowance)
+    lane, heap = zeros(64 << (size // 8192).bit_length(), state.EVENT), zeros(room, state.EVENT)
+    accounts, turns = zeros(size * radio.keeps_account, state.ACCOUNT), radio.turns(network)
+    accounts["credit"] = math.inf
+    cues = zeros(size * bool(turns), state.CUE)
+    if turns:
+        status["cycle"], cues["offset"] = turns
     lane["time"] = heap["time"] = status["next_event"] = math.inf
     clocks, channel = streams.generator("clocks"), streams.generator("channel")
     draws = zeros(128, state.DRAW)
@@ -96,7 +106,7 @@ def new_world(
         tickers=zeros(size + 1, state.TICKER),
         draws=draws,
         heard=zeros(reserve, np.int32),
-        wakes=zeros((2 * reserve, 3), np.int64),
+        wakes=zeros((room, 3), np.int64),
         trace=zeros(0, state.TRACE),
         trace_values=zeros(0),
         slices=handles(4),
@@ -108,8 +118,13 @@ def new_world(
         clock_rng=clocks,
         channel_rng=channel,
         protocol_rng=streams.generator("protocols"),
-        transmit=handlers[0].pointer,
-        occur=handlers[1].pointer,
+        transmit=handlers.transmit.pointer,
+        occur=handlers.occur.pointer,
+        attend=handlers.attend.pointer,
+        received=zeros(count * (not radio.settles_at_once), np.int64),
+        accounts=accounts,
+        cues=cues,
+        vigils=zeros(size * timing.probing, state.VIGIL),
     )
     set_neighbours(world, network, network.listens)
     return world

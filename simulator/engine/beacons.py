@@ -50,13 +50,22 @@ def send_beacon(world: World, node: int, boots: int) -> None:
         peer.listed = (peer.listed << 1 | recent) & (2**REMEMBERED - 1)
         named += recent
         if not recent and world.entries[world.back[link]] != NONE:
-            _relink(world, LOSE, node, link)
+            relink(world, LOSE, node, link)
+    post_beacon(world, node, named)
+    schedule_beacon(world, node)
+
+
+def post_beacon(world: World, node: int, named: int) -> None:
+    mote = world.motes[node]
     mote.beacons += 1
     index = new_frame(world, BEACON, node, NONE, SEQUENCE_BYTES + ID_BYTES * named)
-    world.frames[index].beacon, world.frames[index].boots = mote.beacons, boots
+    world.frames[index].beacon, world.frames[index].boots = mote.beacons, mote.boots
     world.transmit(world, index)
-    delay = status.beacon_interval * (0.5 + world.clock_rng.random()) / mote.rate
-    schedule(world, delay, BEACON_DUE, node, boots)
+
+
+def schedule_beacon(world: World, node: int) -> None:
+    delay = world.status[0].beacon_interval * (0.5 + world.clock_rng.random()) / world.motes[node].rate
+    schedule(world, delay, BEACON_DUE, node, world.motes[node].boots)
 
 
 def hear_beacon(world: World, frame: Any, link: int) -> None:
@@ -68,10 +77,10 @@ def hear_beacon(world: World, frame: Any, link: int) -> None:
     wanted = (world.peers[link].listed >> age) & 1 == 1 and not (known and peer.boots != frame.boots)
     peer.heard_at, peer.boots = world.status[0].now, frame.boots
     if wanted != known:
-        _relink(world, GAIN if wanted else LOSE, world.targets[link], world.back[link])
+        relink(world, GAIN if wanted else LOSE, world.targets[link], world.back[link])
 
 
-def _relink(world: World, change: int, node: int, link: int) -> None:
+def relink(world: World, change: int, node: int, link: int) -> None:
     """Add the link's target to the end of the node's neighbours, or move the last one into its place."""
     me, incoming = world.nodes[node], world.back[link]
     if change == GAIN:

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from simulator.base.arrays import NONE
-from simulator.engine.state import LOOKAHEAD, RADIO, Slice, World, as_slice
+from simulator.engine.state import ALARM, ALARM_KINDS, CUE_DUE, LOOKAHEAD, RADIO, Slice, World, as_slice
 
 REACH = 48  # how far from the lane's end an event may be put in
 
@@ -29,13 +29,32 @@ def schedule(world: World, delay: float, kind: int, subject: int, slot: int = NO
             heap[place] = heap[(place - 1) >> 1]
             place = (place - 1) >> 1
         status.heaped += 1
-        watch_room(world, len(heap) - status.heaped, status.reserve)
+        watch_room(world, len(heap) - status.heaped, status.reserve + status.allowance)
         event = heap[place]
     status.scheduled += 1
     status.next_event = min(status.next_event, time)
     event.time, event.order = time, status.scheduled
     event.kind, event.subject, event.slot = kind, subject, slot
     return status.scheduled
+
+
+def set_alarm(world: World, delay: float, kind: int, node: int) -> None:
+    """A radio's timer. It is void once the node has crashed."""
+    schedule(world, delay, ALARM, node, life_of(world, node) * ALARM_KINDS + kind)
+
+
+def life_of(world: World, node: int) -> int:
+    """A number that changes with each crash, and fits an event's slot beside an alarm's kind."""
+    return world.motes[node].boots % (2**31 // ALARM_KINDS)
+
+
+def schedule_cue(world: World, node: int, cycles: int) -> None:
+    """For the node's turn so many cycles after its latest."""
+    status, cue = world.status[0], world.cues[node]
+    if not cue.scheduled:
+        cue.scheduled = True
+        latest = math.floor((status.now - cue.offset) / status.cycle + 1e-4)  # a turn may be rounded early
+        schedule(world, cue.offset + (latest + cycles) * status.cycle - status.now, CUE_DUE, node)
 
 
 def next_due(world: World) -> float:
@@ -88,7 +107,7 @@ def wake(world: World, kind: int, node: int, subject: int) -> None:
     entry = world.wakes[status.woken]
     entry[0], entry[1], entry[2] = kind, node, subject
     status.woken += 1
-    watch_room(world, len(world.wakes) - status.woken, status.reserve)
+    watch_room(world, len(world.wakes) - status.woken, status.reserve + status.allowance)
     status.halt = True
 
 
@@ -125,10 +144,15 @@ def wind_clock(world: World) -> None:
 
 def start_ticking(world: World, piece: Slice, node: int) -> None:
     status = world.status[0]
+    piece.info[0].pending += 1
+    if status.cycle:
+        piece.members[node].ticker = 0
+        world.cues[node].tickers += 1
+        schedule_cue(world, node, 1)
+        return
     ticker = world.tickers[status.ticking]
     ticker.slot, ticker.node = piece.info[0].slot, node
     piece.members[node].ticker = status.ticking
-    piece.info[0].pending += 1
     status.ticking += 1
     watch_room(world, len(world.tickers) - status.ticking, 0)
     wind_clock(world)
@@ -139,10 +163,14 @@ def stop_ticking(world: World, piece: Slice, node: int) -> None:
     member.timer = 0
     if member.ticker == NONE:
         return
+    piece.info[0].pending -= 1
+    if status.cycle:
+        member.ticker = NONE
+        world.cues[node].tickers -= 1
+        return
     status.ticking -= 1
     last = world.tickers[status.ticking]
     as_slice(world.slices[last.slot]).members[last.node].ticker = member.ticker
     world.tickers[member.ticker] = last
     member.ticker = NONE
-    piece.info[0].pending -= 1
     wind_clock(world)

@@ -84,6 +84,8 @@ def hear(world: World, link: int) -> None:
 
 def count_received(world: World, frame: Any, link: int) -> None:
     world.status[0].receptions += 1
+    if len(world.received):
+        world.received[link] += 1
     if world.status[0].tracing:
         trace_frame(world, RECEIVE, frame, link, NONE)
 

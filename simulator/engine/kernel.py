@@ -9,7 +9,7 @@ import numpy as np
 from numba import types
 
 from simulator.base.arrays import NONE, Array
-from simulator.base.errors import PluginError, blame
+from simulator.base.errors import PluginError
 from simulator.base.events import CAUSES
 from simulator.base.streams import Streams
 from simulator.engine import beacons, loop, state
@@ -19,6 +19,7 @@ from simulator.engine.consensus.call import Call
 from simulator.engine.consensus.handlers import Handlers, handlers_of
 from simulator.engine.consensus.stopping import EVERY_ROUND
 from simulator.engine.jit import compiler
+from simulator.engine.radio_handlers import radio_handlers_of
 from simulator.engine.state import Slice, World
 from simulator.network.network import Network
 from simulator.plugins.protocol import Protocol
@@ -39,17 +40,9 @@ def _loop() -> list[compiler.Built]:
     return compiler.build(_ENTRIES, "the engine")
 
 
-@cache
-def _radio_handlers(radio: type[Radio]) -> list[compiler.Built]:
-    signatures = {radio.transmit: state.TRANSMIT, radio.occur: state.OCCUR}
-    return compiler.build_plugin(
-        signatures, f"the {radio.__name__} radio", checked=not compiler.is_built_in(radio)
-    )
-
-
 def compile_ahead(radio: Radio, *protocols: Protocol) -> None:
     _loop()
-    _radio_handlers(type(radio))
+    radio_handlers_of(type(radio))
     for protocol in protocols:
         handlers_of(type(protocol))
     for struct in (World, Slice):
@@ -65,7 +58,8 @@ class Kernel:
         self.network, self.radio = network, radio
         self.rates: list[float] = timing.rates.tolist() if (timing.rates != 1).any() else [1.0] * network.size
         self._advance, self._post, self._control, self._start_beacons = (built.call for built in _loop())
-        self.world = new_world(network, radio, _radio_handlers(type(radio)), streams, timing, changing)
+        self._handlers = radio_handlers_of(type(radio))
+        self.world = new_world(network, radio, self._handlers, streams, timing, changing)
         self.status = self.world.status[0]
         self.due = math.inf  # the time of the loop's next event
         self._take_trace: Callable[[Array, Array], None] = lambda rows, values: None
@@ -127,6 +121,11 @@ class Kernel:
         """Ask this first whose fault an error in the loop is."""
         self._explainers.append(explain)
 
+    def tell_radio(self, node: int, up: bool, now: float) -> None:
+        """The node has started, or crashed."""
+        self.status.now = now
+        self.enter(self._handlers.attend.call, now, state.BOOTED if up else state.CRASHED, node)
+
     def _touched(self, now: float, due: float) -> None:
         self.due = due
         if self._halt[0]:
@@ -142,8 +141,8 @@ class Kernel:
             if self.status.slot != NONE:
                 piece, handlers = self._slices[int(self.status.slot)]
                 error = handlers.at_source(error, self.world, piece)
-            elif not compiler.is_built_in(type(self.radio)):
-                error = blame(error, f"in the {type(self.radio).__name__} radio", self.radio.occur.__code__)
+            elif self._handlers.foreign and self.status.radio_call != NONE:
+                error = self._handlers.at_source(error, self.world)
 
         def refuse(*_: Any) -> NoReturn:
             raise error
@@ -169,7 +168,7 @@ class Kernel:
         info.frame_limit = self.radio.frame_limit
         info.last_round = min(call.rounds or EVERY_ROUND, EVERY_ROUND)
         info.slice = NONE if info.entries == call.entries else columns.start
-        info.screened |= self.radio.shares_medium
+        info.screened |= self.radio.shares_medium or not self.radio.settles_at_once
         if slot == len(world.slices):
             world.slices = np.r_[world.slices, np.zeros_like(world.slices)]
             world.seal()
@@ -202,8 +201,8 @@ class Kernel:
     def trace(self, rows: int) -> None:
         """Flush the trace each time that so many rows have gathered. With 0, trace nothing."""
         self.status.tracing, self.status.trace_room = rows > 0, rows
-        if len(self.world.trace) <= rows + self.status.reserve:
-            self.world.trace = np.zeros(rows + self.status.reserve + 1, state.TRACE)
+        if len(self.world.trace) <= (needed := rows + self.status.reserve + self.status.allowance):
+            self.world.trace = np.zeros(needed + 1, state.TRACE)
             self.world.seal()
 
     def flush_trace(self) -> None:
@@ -215,7 +214,8 @@ class Kernel:
         world, status = self.world, self.status
         if 0 < status.trace_room <= status.traced or status.valued > MOST_TRACED_VALUES:
             self.flush_trace()
-        needs = {"heap": status.heaped, "frames": status.framed, "wakes": status.woken}
+        needs = {"heap": status.heaped + status.allowance, "wakes": status.woken + status.allowance}
+        needs["frames"] = status.framed
         needs = {name: used + status.reserve for name, used in needs.items()} | {"tickers": status.ticking}
         if status.value_reserve:
             needs["trace_values"] = status.valued + status.value_reserve
@@ -245,15 +245,14 @@ class Kernel:
         source = network.source
         audible = np.arange(len(source), dtype=np.int32) < (network.first[:-1] + network.audible)[source]
         sent = world.nodes["broadcasts"][source] * audible + self.unicasts()
-        flying = world.frames[world.frames["live"]]
-        in_flight = np.zeros(len(source) + 1, np.int32)
-        np.add.at(in_flight, flying["first"], 1)
-        np.add.at(in_flight, flying["last"], -1)
-        in_flight = np.cumsum(in_flight, out=in_flight)[:-1]
+        not_dropped = sent - world.drops.sum(axis=0)
+        if self.radio.settles_at_once:
+            flying = world.frames[world.frames["live"]]
+            steps = np.zeros(len(source) + 1, np.int32)
+            np.add.at(steps, flying["first"], 1)
+            np.add.at(steps, flying["last"], -1)
+            in_flight = np.cumsum(steps, out=steps)[:-1]
+        else:
+            in_flight = not_dropped - world.received
         drops = dict(zip(CAUSES, world.drops, strict=True))
-        return {
-            "sent": sent,
-            "received": sent - in_flight - world.drops.sum(axis=0),
-            **drops,
-            "in_flight": in_flight,
-        }
+        return {"sent": sent, "received": not_dropped - in_flight, **drops, "in_flight": in_flight}

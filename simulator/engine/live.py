@@ -12,7 +12,7 @@ from simulator.engine.arrays import set_neighbours
 from simulator.engine.kernel import Kernel
 from simulator.network.layout import Layout
 from simulator.network.network import Network, adjacency, label_groups
-from simulator.plugins.radio import RadioState
+from simulator.plugins.radio import Radio, RadioState
 
 
 class Live:
@@ -20,7 +20,7 @@ class Live:
 
     def __init__(self, kernel: Kernel) -> None:
         self.network, self._world = network, world = kernel.network, kernel.world
-        self._radio, self.rates = kernel.radio, kernel.rates
+        self._kernel, self._radio, self.rates = kernel, kernel.radio, kernel.rates
         self.changing = bool(world.status[0].changing)
         self.up = np.ones(network.size, bool)
         self.positions = network.positions
@@ -48,6 +48,12 @@ class Live:
         now = Network(Layout(network.size, *ends, np.ones(len(ends[0]))), 0.0).diameter.max()
         world.diameter[:] = np.minimum(2 * np.maximum(network.diameter, now), network.group_sizes - 1)
 
+    def start_radios(self) -> None:
+        """Of the nodes that are up at time 0."""
+        if type(self._radio).start is not Radio.start:
+            for node in self.network.node_at[self.up[self.network.node_at]].tolist():
+                self._kernel.tell_radio(node, True, 0.0)
+
     def bound_diameter(self, hops: int) -> None:
         self._world.diameter[:] = hops
 
@@ -70,6 +76,7 @@ class Live:
         self._world.motes["down"][node] = not up
         if not up:
             self._forget_neighbours(node)
+        self._kernel.tell_radio(node, up, now)
         self._changed()
 
     def _forget_neighbours(self, node: int) -> None:

@@ -6,16 +6,21 @@ from simulator.base.arrays import NONE
 from simulator.base.events import LINK_DOWN
 from simulator.engine.beacons import hear_beacon, send_beacon
 from simulator.engine.consensus.driver import act, deliver
-from simulator.engine.events import next_draw, next_due, take_first, wake
+from simulator.engine.cues import take_cue
+from simulator.engine.events import life_of, next_draw, next_due, take_first, wake
 from simulator.engine.fetching import fetch_for_arrivals, fetch_for_ticks
 from simulator.engine.frames import count_dropped, count_received, free_frame, free_rows, is_broken, new_frame
 from simulator.engine.jit.indexing import part
+from simulator.engine.probes import hear_probe, note_traffic, send_probe
 from simulator.engine.state import (
+    ALARM,
+    ALARM_KINDS,
     BEACON,
-    BEACON_DUE,
+    CUE_DUE,
     FIRE,
     HEARD,
     MESSAGE,
+    RADIO,
     STEP_DUE,
     STEP_VALUE,
     TICK,
@@ -37,16 +42,15 @@ def advance(world: World, until: float) -> float:
     for _ in range(BATCH):
         if status.halt or next_due(world) > until:
             break
-        request = TICK if status.next_tick < status.next_event else FIRE
-        slot, node = _tick(world) if request == TICK else _pop(world)
+        request, slot, node = _tick(world) if status.next_tick < status.next_event else _pop(world)
         if slot != NONE:
             act(world, as_slice(world.slices[slot]), request, node)
     status.told, status.woken, status.halt = status.woken, 0, False
     return next_due(world)
 
 
-def _tick(world: World) -> tuple[int, int]:
-    """The phase's slot and the node whose turn it is."""
+def _tick(world: World) -> tuple[int, int, int]:
+    """What to ask of the protocol, the slice's slot and the node whose turn it is."""
     status = world.status[0]
     status.now = status.next_tick
     slot, node = status.next_slot, status.next_node
@@ -56,32 +60,39 @@ def _tick(world: World) -> tuple[int, int]:
     if status.thinned:  # a slower Poisson clock is a faster one that skips ticks at random
         period = as_slice(world.slices[slot]).info[0].period / world.motes[node].rate
         if world.clock_rng.random() * period >= status.period:
-            return NONE, NONE
-    return slot, node
+            return NONE, NONE, NONE
+    return TICK, int(slot), int(node)
 
 
-def _pop(world: World) -> tuple[int, int]:
-    """Handle the first queued event. For a protocol's timer, return its slot and node."""
+def _pop(world: World) -> tuple[int, int, int]:
+    """Handle the first queued event. For a protocol's timer or a cue, return what `_tick` does."""
     status = world.status[0]
     time, order, kind, subject, slot = take_first(world)
     if kind == TIMER:
         piece = as_slice(world.slices[slot])
         piece.info[0].pending -= 1
         if piece.members[subject].timer != order:  # it was cancelled or set anew
-            return NONE, NONE
+            return NONE, NONE, NONE
         status.now = time
-        return int(slot), int(subject)
+        return FIRE, int(slot), int(subject)
     status.now = time
-    if kind == BEACON_DUE:
-        send_beacon(world, subject, slot)
-    elif kind == STEP_DUE:
-        _serve_steps(world, slot, subject, order)
-    else:
+    if kind >= RADIO:
         status.heard = 0
         if status.large:
             fetch_for_arrivals(world)
         _arrive(world, subject, world.occur(world, kind, subject))
-    return NONE, NONE
+    elif kind == STEP_DUE:
+        _serve_steps(world, slot, subject, order)
+    elif kind == CUE_DUE:
+        return TICK, take_cue(world, subject), int(subject)
+    elif kind == ALARM:
+        if slot // ALARM_KINDS == life_of(world, subject):
+            world.attend(world, slot % ALARM_KINDS, subject)
+    elif status.probing:
+        send_probe(world, subject)
+    else:
+        send_beacon(world, subject, slot)
+    return NONE, NONE, NONE
 
 
 def _arrive(world: World, index: int, spent: bool) -> None:
@@ -90,15 +101,19 @@ def _arrive(world: World, index: int, spent: bool) -> None:
         frame.live = False
         if not frame.broadcast:  # counted only now, when the count has had time to reach the cache
             world.unicasts[frame.first] += 1
+    if status.changing:
+        _drop_broken(world, frame)
+        if status.probing:
+            note_traffic(world, frame, spent)
     if status.heard:
-        if status.changing:
-            _drop_broken(world, frame)
         if frame.kind < MESSAGE:
             deliver(world, as_slice(world.slices[frame.slot]), index)
         else:
             for link in part(world.heard, 0, status.heard):
                 count_received(world, frame, link)
-                if frame.kind == BEACON:
+                if frame.kind == BEACON and status.probing:
+                    hear_probe(world, frame, link)
+                elif frame.kind == BEACON:
                     hear_beacon(world, frame, link)
                 elif frame.kind == MESSAGE:
                     wake(world, HEARD, world.targets[link], index)

@@ -13,7 +13,11 @@ from simulator.engine.jit.structs import Pointer, Struct, pointer_cast
 LOOKAHEAD = 7
 
 # Queue entries. A radio numbers its own events from RADIO upwards.
-TIMER, BEACON_DUE, STEP_DUE, RADIO = range(4)
+TIMER, BEACON_DUE, STEP_DUE, ALARM, CUE_DUE, RADIO = range(6)
+# A radio numbers its alarms from 0, and hears of a node's start and crash by these two.
+BOOTED, CRASHED, ALARM_KINDS = -2, -3, 256
+# The calls into a radio.
+TRANSMITTING, OCCURRING, ATTENDING = range(3)
 # Frames. FINAL carries the agreed result; CUT says only that its sender has done its rounds.
 DATA, REPLY, FINAL, CUT, MESSAGE, BEACON, STEP_VALUE, STEP_ASK = range(8)
 # A node's part in a phase. From LINGERING on it has its result, and up to SERVING its handlers still run.
@@ -21,7 +25,7 @@ ABSENT, RUNNING, LINGERING, SERVING, AGREED, STOPPED = range(6)
 # What ends a phase: the rounds rule, the protocol's own rule, an observer who knows the truth, or Python.
 BY_ROUNDS, BY_PROTOCOL, BY_ORACLE, BY_CALLER = range(4)
 # What the loop tells Python.
-FINISHED, HEARD, ALL_WITHIN, RELINKED, STEPPED, ITERATED, SENDING = range(7)
+FINISHED, HEARD, ALL_WITHIN, RELINKED, STEPPED, ITERATED, SENDING, DRAINED = range(8)
 # What Python asks of a slice (CONSULT is for the oracle), and what the loop asks of a protocol's handlers.
 ENTER, STOP, QUIT, SNAPSHOT, CONSULT = range(5)
 START, TICK, FIRE, GAIN, LOSE, TAKE = range(6)
@@ -78,6 +82,12 @@ STATUS = record(
     estimates="?",
     halt="?",  # return to Python after this event
     short="?",  # a pool is nearly full
+    probing="?",  # nodes send beacons only to ask after a silent neighbour, and to answer
+    cycle="f8",  # the time between a node's cues; 0 if its ticks come at random
+    allowance="i8",  # room in the pools, beyond `reserve`, for what a user's radio adds
+    radio_call="i8",  # with the next two, the call into the radio that is under way
+    radio_kind="i8",
+    radio_subject="i8",
 )
 # A node's links are contiguous: to its neighbours, weaker ones up to `audible`, then dead ones.
 # `degree` counts its neighbours now; if they change, World.neighbours lists them.
@@ -86,6 +96,12 @@ NODE = record(first="i4", degree="i4", audible="i4", group="i4", broadcasts="i8"
 MOTE = record(rate="f8", links="i4", listeners="i4", boots="i4", beacons="i4", down="?")
 # What a link's source knows of its target. Each beacon shifts into `listed` whether it named the target.
 PEER = record(heard_at="f8", listed="i8", boots="i4")
+# Seconds that a radio has booked for a node. Python is told when they have used up the `credit`.
+ACCOUNT = record(sending="f8", listening="f8", credit="f8")
+# A node's turn to send comes `offset` into each cycle. The radio counts the frames that it has `queued`.
+CUE = record(offset="f8", queued="i4", tickers="i4", slot="i4", scheduled="?")
+# A node's watch over its neighbours. It is `probing` those not heard after `silent_since`.
+VIGIL = record(looked_at="f8", silent_since="f8", frames="i8", answers="i4", probing="?", scheduled="?")
 EVENT = record(time="f8", order="i8", subject="i4", slot="i4", kind="i4")
 FRAME = record(
     sent_at="f8",
@@ -113,6 +129,7 @@ FRAME = record(
     part="i1",
     broadcast="?",
     live="?",
+    held="?",  # by a user's radio
 )
 DRAW = record(gap="f8", pick="f8")
 TICKER = record(slot="i4", node="i4")
@@ -128,6 +145,9 @@ TRACE = record(
     values="i4",
     event="i1",
     cause="i1",
+    channel="i1",  # these three are for rows of a frame on air
+    strobes="i2",
+    fragment="i2",
 )
 INFO = record(
     tolerance="f8",
@@ -173,6 +193,7 @@ HEARING = record(newest="i8", round_number="i4")
 WORLD, SLICE = Pointer("World"), Pointer("Slice")
 TRANSMIT = types.void(WORLD, types.int64)
 OCCUR = types.boolean(WORLD, types.int64, types.int64)
+ATTEND = types.float64(WORLD, types.int64, types.int64)
 HANDLE = types.int64(WORLD, SLICE, types.int64, types.int64, types.int64)
 RECEIVE_FRAME = types.int64(WORLD, SLICE, types.int64, types.int64)
 _GENERATOR = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
@@ -220,6 +241,14 @@ class World(Struct):
     protocol_rng: Annotated[np.random.Generator, _GENERATOR]
     transmit: Annotated[Any, types.FunctionType(TRANSMIT)]
     occur: Annotated[Any, types.FunctionType(OCCUR)]
+    attend: Annotated[Any, types.FunctionType(ATTEND)]
+    # The next four are empty unless the run needs them.
+    received: Annotated[
+        Array, array_of("i8")
+    ]  # by link, if a frame's copies may be settled at different times
+    accounts: Annotated[Array, array_of(ACCOUNT)]
+    cues: Annotated[Array, array_of(CUE)]
+    vigils: Annotated[Array, array_of(VIGIL)]
 
 
 @dataclass(eq=False)

@@ -18,6 +18,7 @@ def trace_row(world: World, event: int, source: int, target: int) -> Any:
     prefetch(world.trace, status.traced + 16)
     row.time, row.event, row.source, row.target, row.latency = status.now, event, source, target, math.nan
     row.message, row.bytes, row.phase, row.slice, row.cause = NONE, NONE, NONE, NONE, NONE
+    row.channel, row.strobes, row.fragment = NONE, NONE, NONE
     row.values, status.attached = status.valued - status.attached, status.valued
     status.traced += 1
     watch_room(world, status.trace_room, status.traced)
@@ -33,7 +34,7 @@ def trace_frame(world: World, event: int, frame: Any, link: int, cause: int) -> 
     return row
 
 
-def _take_values(world: World, count: int) -> int:
+def take_values(world: World, count: int) -> int:
     status = world.status[0]
     status.valued += count
     watch_room(world, len(world.trace_values) - status.valued, status.value_reserve)
@@ -43,14 +44,14 @@ def _take_values(world: World, count: int) -> int:
 def trace_payload(world: World, piece: Slice, offset: int, rows: int) -> None:
     """For the row that comes next."""
     width = piece.payload.shape[1]
-    values = part(world.trace_values, _take_values(world, rows * width), rows * width)
+    values = part(world.trace_values, take_values(world, rows * width), rows * width)
     for k in range(len(values)):
         values[k] = piece.info[0].sign * piece.cells[offset * width + k]
 
 
 def trace_estimate(world: World, piece: Slice, node: int, message: int) -> None:
     info = piece.info[0]
-    values = part(world.trace_values, _take_values(world, info.entries), info.entries)
+    values = part(world.trace_values, take_values(world, info.entries), info.entries)
     estimate(piece, node, values)
     for k in range(len(values)):
         values[k] *= info.sign

@@ -38,6 +38,12 @@ def reception_rate(decibels: Any, size: int = FULL_FRAME) -> Floats:
     return np.exp(8 * size * np.log1p(-bit_error_rate(10 ** (np.asarray(decibels) / 10))))
 
 
+def decibels_for(quality: float) -> float:
+    """Over the noise, at which this share of full frames gets through."""
+    decibels = np.linspace(LOCK, 4, 9001)
+    return float(np.interp(quality, reception_rate(decibels), decibels))
+
+
 class PathLoss(Settings):
     """Loss in dB = `at_1m` + 10 `exponent` log10(metres) + fading. A preset's name stands for a block."""
 
@@ -60,9 +66,11 @@ class PathLoss(Settings):
 class Channel:
     """One draw of the fading. It is a function of a pair's numbers, so no table of all pairs is needed."""
 
-    def __init__(self, path: PathLoss, headroom: float, rng: np.random.Generator) -> None:
-        """`headroom` is the sent power over the noise floor, in dB."""
-        self._path, self._headroom = path, headroom
+    def __init__(
+        self, path: PathLoss, headroom: float, rng: np.random.Generator, floor: float = LOCK
+    ) -> None:
+        """In dB over the noise: `headroom` is the sent power, and `floor` the least that a node receives."""
+        self._path, self._headroom, self._floor = path, headroom, max(floor, LOCK)
         self._keys = rng.integers(2**64, size=4, dtype=np.uint64)
         self._hardware = np.array(HARDWARE[path.hardware])
         self._deepest = TAIL * math.sqrt(path.shadowing**2 + path.asymmetry**2 / 4 + self._hardware.trace())
@@ -94,8 +102,7 @@ class Channel:
 
     def reach(self, quality: float) -> float:
         """The distance at which, without fading, so many full frames get through."""
-        decibels = np.linspace(LOCK, 4, 9001)
-        least = np.interp(quality, reception_rate(decibels), decibels)
+        least = max(decibels_for(quality), self._floor)
         return float(self._in_distance(self._headroom - self._path.at_1m - least))
 
     def _horizon(self) -> float:
@@ -109,7 +116,7 @@ class Channel:
         """Each link's gain, and its quality: a full frame's chance without interference."""
         loss = self._path.at_1m + 10 * self._path.exponent * np.log10(np.maximum(lengths, 1)) + fading
         decibels, quality = self._headroom - loss, np.zeros(len(loss))
-        quality[decibels > LOCK] = reception_rate(decibels[decibels > LOCK])
+        quality[decibels > self._floor] = reception_rate(decibels[decibels > self._floor])
         return np.where(decibels > FAINTEST, 10 ** (-loss / 10), 0.0), quality
 
     def link(self, layout: Layout) -> Layout:

@@ -60,6 +60,7 @@ class Network:
         self.source, self.target, self.back = source[links], target[links], place[back[links]]
         self.quality, self.mutual, self.listens = quality[links], mutual[links], listens[links]
         self.gain = None if layout.gain is None else np.r_[layout.gain, 0.0][origin[links]]
+        self.by_channel = layout.by_channel
         self.timeline = _renumbered(layout, origin[links])
         self.first = np.searchsorted(self.source, np.arange(self.size + 1, dtype=np.int32))
         self.degree = np.bincount(self.source[self.mutual], minlength=self.size)

@@ -1,4 +1,4 @@
-"""The interface of a radio. Its two handlers run inside the loop."""
+"""The interface of a radio. Its handlers run inside the loop."""
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
@@ -32,11 +32,16 @@ class RadioState:
 class Radio(Component):
     frame_limit: ClassVar[int] = 2**62  # bytes; longer vectors travel in slices
     shares_medium: ClassVar[bool] = False  # frames take airtime, and the handlers read `world.gain`
+    keeps_account: ClassVar[bool] = False  # the handlers call `spend`; otherwise sending is billed by bytes
+    settles_at_once: ClassVar[bool] = False  # all copies of a frame in one event, which is cheaper to count
+    sleeps: ClassVar[bool] = False  # beacons are dear, so by default they keep to `least_period`
+    joining: ClassVar[float] = 0.0  # seconds that a real node listens before it can take part
+    trace_columns: ClassVar[tuple[str, ...]] = ()  # those that only some radios fill
 
     def lay_out(self, topology: Topology, rng: np.random.Generator) -> Layout:
         return topology.lay_out(rng)
 
-    def check(self, network: "Network") -> None:
+    def check_network(self, network: "Network") -> None:
         """Raise BadKey if a key does not suit this network."""
 
     @abstractmethod
@@ -61,9 +66,21 @@ class Radio(Component):
         """The mean length of a spell in which a link delivers nothing, in seconds."""
         return 0.0
 
-    def sending(self, world: "World", nodes: Any) -> tuple[Floats, float]:
-        """The nodes' seconds on air so far, and the power that they send at, in dBm."""
-        return world.nodes["bytes"][nodes] * BYTE_TIME, 0.0
+    def turns(self, network: "Network") -> tuple[float, Floats] | None:
+        """If each node has a turn of its own to send: the seconds between turns, and each node's first."""
+        return None
+
+    def idle_listening(self, network: "Network") -> float | Floats:
+        """The share of its time for which each node listens when nothing is sent."""
+        return 1.0
+
+    def sent_power(self) -> float:
+        """In dBm."""
+        return 0.0
+
+    def given(self, network: "Network") -> dict[str, Any]:
+        """What the nodes are assumed to know, for the summary."""
+        return {}
 
     def totals(self, world: "World") -> dict[str, Any]:
         """For the summary."""
@@ -77,6 +94,18 @@ class Radio(Component):
     @staticmethod
     @abstractmethod
     def occur(world: "World", kind: int, index: int) -> bool:
-        """One of those events is due. In one of them, call `hear` or `count_dropped` for each of the
-        frame's links. Return whether the radio is done with the frame.
+        """One of those events is due. Over all of them, call `hear` or `count_dropped` once for each of
+        the frame's links. Return whether the radio is done with the frame.
         """
+
+    @staticmethod
+    def start(world: "World", node: int) -> None:
+        """The node is switched on, at time 0 or later."""
+
+    @staticmethod
+    def crash(world: "World", node: int) -> None:
+        """The node has gone down. Its alarms are void, but its frames' events still come."""
+
+    @staticmethod
+    def alarm(world: "World", kind: int, node: int) -> None:
+        """A timer from `set_alarm` is due."""

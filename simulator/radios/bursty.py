@@ -9,12 +9,13 @@ from simulator.base.events import BURST
 from simulator.base.settings import Duration
 from simulator.engine.frames import count_dropped, hear
 from simulator.engine.jit.indexing import part
+from simulator.engine.jit.named import named_state
 from simulator.engine.state import World
 from simulator.network.network import Network
 from simulator.plugins.radio import RadioState
-from simulator.radios.lossy import BAD, BAD_LOSS, GOOD, Lossy, lose_copies
+from simulator.radios.lossy import Lossy, lose_copies, losses
 
-LOOKED_AT, WAS_BAD = 1, 2  # in world.radio_links
+spells = named_state(chance=float, looked_at=float, was_bad=bool)  # it extends `lossy`'s edge
 
 
 class Bursty(Lossy):
@@ -31,24 +32,25 @@ class Bursty(Lossy):
         return self.bad * (self.bad_loss > 0)
 
     def prepare(self, network: Network, rng: np.random.Generator) -> RadioState:
-        state, links = super().prepare(network, rng), np.zeros((len(network.target), 3))
-        state.settings[[GOOD, BAD, BAD_LOSS]] = self.good, self.bad, self.bad_loss
+        state, links = super().prepare(network, rng), spells.zeros(len(network.target))
+        keys = losses(state.settings)
+        keys.good, keys.bad, keys.bad_loss = self.good, self.bad, self.bad_loss
         links[:, : state.links.shape[1]] = state.links
-        links[:, LOOKED_AT] = -math.inf  # so the first look finds the stationary law
+        spells(links).looked_at = -math.inf  # so the first look finds the stationary law
         return RadioState(state.settings, links=links)
 
     @staticmethod
     def occur(world: World, kind: int, index: int) -> bool:
-        radio, status, frame = world.radio, world.status[0], world.frames[index]
+        keys, status, frame = losses(world.radio), world.status[0], world.frames[index]
         lose_copies(world, frame)
         survivors, status.heard = status.heard, 0
-        share, forgetting = radio[BAD] / (radio[GOOD] + radio[BAD]), 1 / radio[GOOD] + 1 / radio[BAD]
+        share, forgetting = keys.bad / (keys.good + keys.bad), 1 / keys.good + 1 / keys.bad
         for link in part(world.heard, 0, survivors):
-            spell = world.radio_links[link]
-            memory = math.exp((spell[LOOKED_AT] - status.now) * forgetting)
-            spell[WAS_BAD] = world.channel_rng.random() < share + (spell[WAS_BAD] - share) * memory
-            spell[LOOKED_AT] = status.now
-            if spell[WAS_BAD] and world.channel_rng.random() < radio[BAD_LOSS]:
+            spell = spells(world.radio_links[link])
+            memory = math.exp((spell.looked_at - status.now) * forgetting)
+            spell.was_bad = world.channel_rng.random() < share + (spell.was_bad - share) * memory
+            spell.looked_at = status.now
+            if spell.was_bad and world.channel_rng.random() < keys.bad_loss:
                 count_dropped(world, frame, link, BURST)
             else:
                 hear(world, link)

@@ -1,7 +1,7 @@
 """Independent loss at each receiver, after a delay drawn once for each transmission."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Discriminator, Field, Tag
@@ -13,16 +13,23 @@ from simulator.base.settings import Duration, Settings
 from simulator.engine.events import schedule
 from simulator.engine.frames import count_dropped, count_sent
 from simulator.engine.jit.indexing import part
+from simulator.engine.jit.named import named_state
 from simulator.engine.state import RADIO, World
 from simulator.engine.tracing import trace_frame
 from simulator.network.network import Network
 from simulator.plugins.radio import FRAME_OVERHEAD, FRAME_PAYLOAD, Radio, RadioState
 
-# In world.radio. From FATES on, it says of each of the next few hundred copies whether it will be lost.
-FIXED_DELAY, MEAN_DELAY, JITTER, COPIES_PER_NAT, HAS_QUALITY, HAS_EDGE, GOOD, BAD, BAD_LOSS = range(9)
-NEXT_FATE, FATES = range(9, 11)
-DRAWN_AHEAD = 512
-EDGE_CHANCE = 0  # in world.radio_links
+# The head of world.radio. From FATES on, it says of each of the next few hundred copies if it will be lost.
+FIELDS: dict[str, type] = {
+    "fixed_delay": float,
+    "mean_delay": float,
+    "jitter": float,
+    "copies_per_nat": float,
+}
+FIELDS |= {"has_quality": bool, "has_edge": bool, "next_fate": int}
+FIELDS |= {"good": float, "bad": float, "bad_loss": float}  # for `bursty`
+losses, edge = named_state(**FIELDS), named_state(chance=float)
+FATES, DRAWN_AHEAD = len(losses.zeros()), 512
 
 
 class ExponentialDelay(Settings):
@@ -43,6 +50,8 @@ Delay = Annotated[
 class Lossy(Radio):
     """Each receiver loses each frame independently. There are no collisions."""
 
+    settles_at_once: ClassVar[bool] = True
+
     loss: float = Field(0.0, ge=0, le=1, description="Chance that a receiver misses a frame, from 0 to 1.")
     edge_loss: float = Field(
         0.0,
@@ -62,7 +71,7 @@ class Lossy(Radio):
     def latency(self) -> float:
         return sum(self._delays()) + self.jitter
 
-    def check(self, network: Network) -> None:
+    def check_network(self, network: Network) -> None:
         if self.edge_loss and network.positions is None:
             raise BadKey(
                 "edge_loss", "this network has no positions, so its links have no length. Remove it."
@@ -71,8 +80,10 @@ class Lossy(Radio):
     def prepare(self, network: Network, rng: np.random.Generator) -> RadioState:
         settings = np.zeros(FATES + DRAWN_AHEAD + 2 * network.audible.max())
         scale = math.inf if self.loss == 0 else 0.0 if self.loss == 1 else -1 / math.log1p(-self.loss)
-        settings[:GOOD] = *self._delays(), self.jitter, scale, (network.quality < 1).any(), self.edge_loss
-        settings[NEXT_FATE] = len(settings)
+        keys = losses(settings)
+        keys.fixed_delay, keys.mean_delay = self._delays()
+        keys.jitter, keys.copies_per_nat, keys.next_fate = self.jitter, scale, len(settings)
+        keys.has_quality, keys.has_edge = (network.quality < 1).any(), self.edge_loss > 0
         state = RadioState(settings, links=np.ones((len(network.target), int(self.edge_loss > 0))))
         if self.edge_loss:
             self.moved(state, network, network.lengths(network.positions))
@@ -82,20 +93,20 @@ class Lossy(Radio):
         """As in Cooja's unit disk model."""
         if self.edge_loss:
             reach = network.range or lengths.max(initial=0.0) or 1.0
-            state.links[:, EDGE_CHANCE] = 1 - self.edge_loss * (lengths / reach) ** 2
+            edge(state.links).chance = 1 - self.edge_loss * (lengths / reach) ** 2
 
     @staticmethod
     def transmit(world: World, index: int) -> None:
-        radio, frame = world.radio, world.frames[index]
+        keys, frame = losses(world.radio), world.frames[index]
         frame.bytes += FRAME_OVERHEAD * (
             1 if frame.bytes <= FRAME_PAYLOAD else -(-frame.bytes // FRAME_PAYLOAD)
         )
         count_sent(world, frame)
-        delay = radio[FIXED_DELAY]
-        if radio[MEAN_DELAY] > 0:
-            delay += radio[MEAN_DELAY] * world.channel_rng.standard_exponential()
-        if radio[JITTER] > 0:
-            delay += radio[JITTER] * world.channel_rng.random()
+        delay = keys.fixed_delay
+        if keys.mean_delay > 0:
+            delay += keys.mean_delay * world.channel_rng.standard_exponential()
+        if keys.jitter > 0:
+            delay += keys.jitter * world.channel_rng.random()
         schedule(world, delay, RADIO, index)
 
     @staticmethod
@@ -107,18 +118,19 @@ class Lossy(Radio):
 def lose_copies(world: World, frame: Any) -> None:
     """Leave in `world.heard` the links on which the frame gets through."""
     radio, status, copies = world.radio, world.status[0], frame.last - frame.first
-    if radio[NEXT_FATE] + copies > len(radio):
+    keys = losses(radio)
+    if keys.next_fate + copies > len(radio):
         _draw_fates(world)
-    fates = part(radio, int(radio[NEXT_FATE]), copies)
-    radio[NEXT_FATE] += copies
+    fates = part(radio, keys.next_fate, copies)
+    keys.next_fate += copies
     drops, heard = part(world.drops[LOSS], frame.first, copies), 0
-    uneven = status.changing or radio[HAS_QUALITY] > 0
-    if copies == 1 or uneven or radio[HAS_EDGE]:
+    uneven = status.changing or keys.has_quality
+    if copies == 1 or uneven or keys.has_edge:
         for copy in range(copies):
             link, rng = frame.first + copy, world.channel_rng
             if uneven and rng.random() >= world.quality[link]:
                 count_dropped(world, frame, link, WEAK_LINK)
-            elif fates[copy] or (radio[HAS_EDGE] and rng.random() >= world.radio_links[link, EDGE_CHANCE]):
+            elif fates[copy] or (keys.has_edge and rng.random() >= edge(world.radio_links[link]).chance):
                 count_dropped(world, frame, link, LOSS)
             else:
                 world.heard[heard] = link
@@ -136,11 +148,11 @@ def lose_copies(world: World, frame: Any) -> None:
 
 def _draw_fates(world: World) -> None:
     """The number of copies before the next loss is geometric: floor(exponential / -log(1 - loss))."""
-    radio = world.radio
-    radio[NEXT_FATE], place = FATES, FATES - 1
+    radio, keys = world.radio, losses(world.radio)
+    keys.next_fate, place = FATES, FATES - 1
     part(radio, FATES, len(radio) - FATES)[:] = 0.0
     while True:
-        gap = radio[COPIES_PER_NAT] * world.channel_rng.standard_exponential()
+        gap = keys.copies_per_nat * world.channel_rng.standard_exponential()
         if not gap < len(radio) - 1 - place:
             return
         place += 1 + int(gap)

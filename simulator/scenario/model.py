@@ -120,10 +120,23 @@ class Scenario(Settings):
             raise BadKey("consensus.stop", "the oracle needs a fixed network. Use `rounds` or a duration.")
         return self
 
+    @model_validator(mode="after")
+    def _mote_can_send(self) -> Self:
+        self.energy.check_power(self.radio.sent_power())
+        return self
+
     @property
     def changing(self) -> bool:
-        causes = self.changes, self.mobility, self.beacons.discover, self.energy.battery, self.network.changes
-        return any(causes)
+        return self._stirred or self.energy.battery is not None
+
+    @property
+    def probing(self) -> bool:
+        """Whether beacons only ask after silent neighbours, since only batteries change the network."""
+        return self.changing and not self._stirred and self.beacons.interval == "auto"
+
+    @property
+    def _stirred(self) -> bool:
+        return any((self.changes, self.mobility, self.beacons.discover, self.network.changes))
 
 
 class Loaded(NamedTuple):

@@ -34,10 +34,11 @@ class Crew:
         steps: StepCalls,
         phases: Phases,
         journal: Journal,
+        battery: Callable[[int, float], float],
     ) -> None:
         self._behaviour, self._clock, self._live, self._remarks = behaviour, clock, live, remarks
         self._knowledge, self._post, self._phases, self._journal = knowledge, post, phases, journal
-        self._steps, network = steps, live.network
+        self._steps, self._battery, network = steps, battery, live.network
         self._processes = Processes(clock, network.id_of, live.changing)
         self._on_return: Callable[[int], None] = self._returned  # bound once for all
         self.finished_at = np.full(network.size, math.nan)
@@ -63,6 +64,7 @@ class Crew:
             self._phases,
             self._journal,
             self._processes,
+            self._battery,
         )
 
     def start_all(self, waits: Floats) -> None:

@@ -25,6 +25,7 @@ class Sensor:
     """One mote. Whatever waits returns a SimPy event, to `yield` alone or combined with `|` and `&`."""
 
     __slots__ = (
+        "_battery",
         "_clock",
         "_journal",
         "_knowledge",
@@ -59,6 +60,7 @@ class Sensor:
         phases: Phases,
         journal: Journal,
         processes: Processes,
+        battery: Callable[[int, float], float],
     ) -> None:
         self.id = id
         self.reading = reading
@@ -70,12 +72,17 @@ class Sensor:
         self.next_phase = 0  # the number of the phase that its next call will enter
         self._node, self._rate, self._clock = node, rate, clock
         self._knowledge, self._post, self._phases = knowledge, post, phases
-        self._steps, self._journal, self._processes = steps, journal, processes
+        self._steps, self._journal, self._processes, self._battery = steps, journal, processes, battery
 
     @property
     def now(self) -> float:
         """By its own clock."""
         return self._clock.now * self._rate
+
+    @property
+    def battery(self) -> float:
+        """The joules that are left. Infinite on mains, and if the scenario has no batteries."""
+        return self._battery(self._node, self._clock.now)
 
     @property
     def given(self) -> Mapping[str, Any]:

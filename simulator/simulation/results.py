@@ -19,6 +19,7 @@ from simulator.network.network import Network
 from simulator.plugins.behaviour import Score
 from simulator.sensor.reports import Reports
 from simulator.simulation.history import Sample
+from simulator.simulation.lifetime import lifetime
 from simulator.simulation.scoring import Verdict
 from simulator.simulation.stepping import Simulation
 
@@ -110,7 +111,7 @@ def collect(simulation: Simulation, verdict: Verdict) -> Results:
     }
     _add(nodes, "estimate", reports.final("estimate", order.tolist()))
     nodes["finished_at"] = simulation.crew.finished_at[order]
-    world, scenario = simulation.kernel.world, simulation.scenario
+    world = simulation.kernel.world
     unicasts = np.bincount(network.source, simulation.kernel.unicasts(), network.size).astype(np.int64)
     nodes["sent"] = (world.nodes["broadcasts"] + unicasts)[order]
     nodes["received"] = np.bincount(network.target, counts["received"], network.size).astype(np.int64)[order]
@@ -118,13 +119,15 @@ def collect(simulation: Simulation, verdict: Verdict) -> Results:
         _add(nodes, name, reports.final(name, order.tolist()))
     for name, values in verdict.columns.items():
         _add(nodes, name, values)
-    joules = scenario.energy.joules(
-        simulation.live.uptime(simulation.clock.now, order), *scenario.radio.sending(world, order)
-    )
-    joules = {"total": sum(joules.values())} | joules
+    ledger = simulation.ledger
+    joules, uptime = ledger.joules(order), ledger.uptime(order)
+    joules = {"total": np.sum(list(joules.values()), axis=0)} | joules
     nodes |= {"joules": joules["total"]} | {
         f"joules_{name}": joules[name] for name in ("sending", "listening")
     }
+    duty_cycle = 1 - ledger.asleep[order] / np.where(uptime > 0, uptime, math.nan)
+    newer = {"joules_asleep": joules["asleep"], "duty_cycle": duty_cycle, "died_at": ledger.died_at[order]}
+    nodes |= {f"{name}_simulated" if name in nodes else name: column for name, column in newer.items()}
     *fixed, observed, _ = zip(*verdict.history, strict=True)
     history = dict(zip(Sample._fields[:-2], map(np.array, fixed), strict=True))
     for name in dict.fromkeys(name for sample in observed for name in sample):
@@ -135,7 +138,7 @@ def collect(simulation: Simulation, verdict: Verdict) -> Results:
         "id": ids[network.row[[node for _, node, _ in lines]]],
         "text": np.array([text for _, _, text in lines], object),
     }
-    summary = _summary(simulation, verdict, counts, joules)
+    summary = _summary(simulation, verdict, counts, joules, duty_cycle[uptime > 0])
     return Results(summary, nodes, history, log, simulation.live, reports, counts, verdict.score)
 
 
@@ -165,11 +168,15 @@ def _given(simulation: Simulation) -> dict[str, Any]:
         given["ids"] = "drawn at random by each node"
     if simulation.knowledge.positions_read:
         given["position"] = "each node's own"
-    return given | dict(simulation.setup.given)
+    return given | scenario.radio.given(simulation.network) | dict(simulation.setup.given)
 
 
-def _summary(simulation: Simulation, verdict: Verdict, counts: Table, joules: Table) -> dict[str, Any]:
+def _summary(
+    simulation: Simulation, verdict: Verdict, counts: Table, joules: Table, duty_cycles: Array
+) -> dict[str, Any]:
     live, status = simulation.live, simulation.kernel.status
+    radio, watts = simulation.scenario.radio, simulation.ledger.watts
+    joining = {"joining_joules": radio.joining * (watts.listening + watts.base)} if radio.joining else {}
     summary = {
         "format_version": FORMAT_VERSION,
         "status": verdict.status,
@@ -183,8 +190,11 @@ def _summary(simulation: Simulation, verdict: Verdict, counts: Table, joules: Ta
         "drops": {cause: counts[cause].sum() for cause in CAUSES},
         "in_flight": counts["in_flight"].sum(),
         "bytes": status.bytes,
-        "radio": simulation.scenario.radio.totals(simulation.kernel.world),
-        "joules": {name: values.sum() for name, values in joules.items()},
+        "radio": radio.totals(simulation.kernel.world) | joining,
+        "joules": {name: values.sum() for name, values in joules.items()}
+        | {"worst_node": joules["total"].max()},
+        "duty_cycle": duty_cycles.mean() if len(duty_cycles) else math.nan,
+        "lifetime": lifetime(simulation.ledger, live, simulation.clock.now),
         "given": _given(simulation),
         "metrics": verdict.metrics,
     }

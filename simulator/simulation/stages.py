@@ -72,7 +72,9 @@ def _prepare(loaded: Loaded) -> tuple[Network, Setup]:
     with loaded.within("trace"):
         network.check_ids(scenario.trace.nodes if scenario.trace else [], "nodes")
     with loaded.within("radio"):
-        scenario.radio.check(network)
+        scenario.radio.check_network(network)
+    with loaded.within("energy"):
+        network.check_ids(scenario.energy.mains, "mains")
     return network, setup
 
 

@@ -15,12 +15,14 @@ from simulator.base.errors import PluginError
 from simulator.base.streams import Streams
 from simulator.change.batteries import Batteries
 from simulator.change.director import Director
+from simulator.change.keys import BEACON_SHARE
 from simulator.engine.arrays import Timing
 from simulator.engine.kernel import Kernel
 from simulator.engine.live import Live
-from simulator.engine.state import ALL_WITHIN, FINISHED, HEARD, ITERATED, SENDING, STEPPED
+from simulator.engine.state import ALL_WITHIN, DRAINED, FINISHED, HEARD, ITERATED, SENDING, STEPPED
 from simulator.network.network import Network
 from simulator.plugins.behaviour import Setup
+from simulator.radios.ledger import Ledger
 from simulator.scenario.model import Scenario
 from simulator.scenario.trace_keys import TraceKeys
 from simulator.sensor.clock import Clock
@@ -65,11 +67,18 @@ class Simulation:
         limit = scenario.time_limit
         self.clock = clock = Clock(self._time_allowance(), True) if limit == "auto" else Clock(limit, False)
         rates, self._waits = scenario.clocks.draw(network, streams.generator("hardware"))
-        patience = beacons.seconds_of_patience(self.worst_delivery, radio)
-        timing = Timing(rates, beacons.interval, patience, scenario.clocks.late)
-        self._listening = min(patience, 10 * beacons.interval / max(self.worst_delivery, 0.1))
+        interval = beacons.seconds_between(radio, network)
+        # Where no beacons are sent, protocols still use the patience, for neighbours that send at their pace.
+        spacing = (
+            interval if scenario.changing or beacons.interval != "auto" else max(1.0, interval * BEACON_SHARE)
+        )
+        patience = beacons.seconds_of_patience(spacing, self.worst_delivery, radio)
+        timing = Timing(rates, interval, patience, scenario.clocks.late, scenario.probing)
+        self._listening = min(patience, 10 * interval / max(self.worst_delivery, 0.1))
         self.kernel = kernel = Kernel(network, radio, streams, timing, scenario.changing)
         self.live = live = Live(kernel)
+        self.ledger = Ledger(scenario.energy, kernel, live, streams.generator("hardware", 1))
+        self._batteries = Batteries(self.ledger, kernel, clock, live)
         sampler = Sampler(live) if sampled else None
         self.recorder = Recorder(kernel, scenario.trace or TraceKeys(), write_trace, sampler)
         remarks = self.recorder.remarks
@@ -89,6 +98,7 @@ class Simulation:
             self.steps,
             self.phases,
             self.journal,
+            self.ledger.battery,
         )
         gap = least_gap(network.size, consensus.period_seconds, clock.deadline)
         self.history = History(scenario.nodes, kernel, self.phases, self.truth, self.recorder, gap)
@@ -112,6 +122,7 @@ class Simulation:
         scenario = self.scenario
         if scenario.changing:
             self._direct_changes()
+        self.live.start_radios()
         if scenario.consensus.diameter:
             self.live.bound_diameter(scenario.consensus.diameter)
         self.crew.start_all(self._waits + self._listening * scenario.beacons.discover)
@@ -120,8 +131,7 @@ class Simulation:
 
     def _direct_changes(self) -> None:
         scenario, parts = self.scenario, (self.kernel, self.clock, self.live)
-        joules = scenario.energy.batteries(self.network, self._streams.generator("hardware", 1))
-        batteries = None if joules is None else Batteries(scenario.energy, joules, *parts)
+        batteries = self._batteries if self.ledger.limited else None
         director = Director(*parts, self.crew, batteries, partial(self._advance, -math.inf), self._listening)
         director.begin(scenario.changes, scenario.mobility, scenario.beacons.discover, self._streams)
 
@@ -175,6 +185,7 @@ class Simulation:
             self.steps.stop_all()
             while self.clock.peek() <= self.clock.now:
                 self.clock.step()
+        self.ledger.bill(self.clock.now)
         self.history.close(self.clock.now)
         self.kernel.flush_trace()
 
@@ -197,6 +208,8 @@ class Simulation:
                     phase, sensor.cut_short, sensor.unanimous = finished
                     if not phase.unfinished:
                         self.history.phase_ended(now, phase)
+            elif kind == DRAINED:
+                self._batteries.drained(node)
             elif kind == ALL_WITHIN:
                 self.phases.stop_group(subject, node)
             elif kind == STEPPED:

@@ -170,7 +170,9 @@ def past_midnight(seconds: Floats, period: float, series: Indices | None) -> Flo
     wraps = steps <= -period / 2
     if np.ptp(clock) > period / 4:
         for row in order[(steps < 0) & ~wraps][:1].tolist():
-            raise Unsure(row, "it is before the time above it, and has no date", "Sort the rows, or add dates.")
+            raise Unsure(
+                row, "it is before the time above it, and has no date", "Sort the rows, or add dates."
+            )
     turns, own = np.cumsum(wraps), np.cumsum(opens) - 1
     starts_late = (clock[opens] < clock[opens].max() - period / 2) & wraps.any()  # after the others' midnight
     seconds = np.empty(len(clock))

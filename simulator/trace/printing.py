@@ -13,7 +13,8 @@ from simulator.output.tables import as_text
 
 PIECE = 4096  # rows, so that `| head` need not wait for more
 MOST_VALUES = 6
-_DETAILS = ("cause", "slice", "text", "values")
+_DETAILS = ("cause", "slice", "fragment", "strobes", "slot", "channel", "text", "values")
+_LABELLED = _DETAILS[1:-2]
 
 
 def _pieces(batches: Iterable[Any]) -> Iterator[Any]:
@@ -79,4 +80,4 @@ def _cell(name: str, value: Any) -> str:
         return f"[{', '.join(shown)}{', ...' * (len(value) > MOST_VALUES)}]"
     if isinstance(value, float):
         return f"{value:.3f}" if name == "delivery_ratio" else f"{value:.6f}"
-    return "" if value is None else f"slice {value}" if name == "slice" else str(value)
+    return "" if value is None else f"{name} {value}" if name in _LABELLED else str(value)

@@ -18,6 +18,7 @@ from simulator.engine.remarks import Remark
 from simulator.engine.state import TRACE
 from simulator.network.network import Network
 from simulator.output.arrow import numbers, texts
+from simulator.radios.slotting import SLOT
 from simulator.scenario.model import Scenario
 from simulator.scenario.trace_keys import TraceKeys
 from simulator.simulation.recorder import Write
@@ -53,9 +54,9 @@ def trace_writer(path: Path, network: Network, scenario: Scenario) -> Iterator[W
 
     def table(rows: Array, values: Array, remarks: list[Remark]) -> Any:
         rows, text = _merged(rows, remarks)
-        columns = {name: column(name, cells) for name, cells in _transposed(rows, room).items()} | {
-            "text": text
-        }
+        columns = {name: column(name, cells) for name, cells in _transposed(rows, room).items()}
+        columns |= {name: column(name, _radio_column(rows, name)) for name in radio.trace_columns}
+        columns["text"] = text
         if keys.payloads or keys.estimates:
             offsets, empty = np.r_[0, np.cumsum(rows["values"])].astype(np.int32), rows["values"] == 0
             columns["values"] = pa.ListArray.from_arrays(
@@ -68,7 +69,7 @@ def trace_writer(path: Path, network: Network, scenario: Scenario) -> Iterator[W
             "format_version": FORMAT_VERSION,
             "trace": keys.model_dump(),
             "ids": network.size if network.ids == list(map(str, range(network.size))) else network.ids,
-            "radio": {"shares_medium": radio.shares_medium, "acks": getattr(radio, "acks", False)},
+            "radio": {"shares_medium": radio.shares_medium, "acks": getattr(radio, "acks", radio.sleeps)},
         }
         file.add_key_value_metadata({f"motesim.{name}": json.dumps(value) for name, value in about.items()})
 
@@ -77,6 +78,12 @@ def trace_writer(path: Path, network: Network, scenario: Scenario) -> Iterator[W
                 file.write_table(kept)
 
         yield write
+
+
+def _radio_column(rows: Array, name: str) -> Array:
+    if name == "slot":
+        return np.where(rows["channel"] == NONE, NONE, rows["time"] // SLOT).astype(np.int64)
+    return np.ascontiguousarray(rows[name])
 
 
 def _transposed(rows: Array, room: dict[str, Array]) -> dict[str, Array]:
@@ -110,7 +117,7 @@ def _merged(rows: Array, remarks: list[Remark]) -> tuple[Array, Any]:
     place, time, event, node, phase = (np.array(field) for field in list(zip(*remarks, strict=True))[:-1])
     own = event != NONE
     added = np.zeros(len(remarks), TRACE)
-    for name in ("message", "bytes", "target", "slice", "cause"):
+    for name in ("message", "bytes", "target", "slice", "cause", "channel", "strobes", "fragment"):
         added[name] = NONE
     added["time"], added["event"], added["source"], added["phase"], added["latency"] = (
         time,

@@ -8,7 +8,7 @@ import simulator
 from simulator.scenario.registry import installed
 from simulator.simulation.stages import prepare
 
-RADIOS = {"lossy": {"loss": 0.3, "jitter": 0.5}, "bursty": {}, "ieee802154": {}}
+RADIOS = {"lossy": {"loss": 0.3, "jitter": 0.5}, "bursty": {}, "ieee802154": {}, "lpl": {}, "tsch": {}}
 EXACT = [
     *(("average", name) for name in ("flow-updating", "ratio", "admm", "metropolis", "echo-tree")),
     *(("max", name) for name in ("flood", "trickle", "echo-tree")),

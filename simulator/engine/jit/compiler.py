@@ -42,6 +42,7 @@ _JIT_FILES = (
     "indexing.py",
     "structs.py",
     "boxes.py",
+    "named.py",
     "returns.py",
 )  # nor does it show what these generate
 
@@ -83,7 +84,9 @@ def build(
     plain = interpret(signatures, bound)
     if numba.config.DISABLE_JIT:
         return [Built(function, function) for function in plain]
-    digest = hashlib.sha256(_jit_digest() + str((LAYOUTS, checked, *signatures.values())).encode())
+    digest = hashlib.sha256(
+        _jit_digest() + str((LAYOUTS, checked, numba.config.BOUNDSCHECK, *signatures.values())).encode()
+    )
     for piece in _describe(tuple(plain), set(), ()):
         digest.update(piece)
     linker, built = _Linker(bound, digest.hexdigest()[:20]), []

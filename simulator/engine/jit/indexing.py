@@ -17,8 +17,12 @@ from numba.core.untyped_passes import LiteralPropagationSubPipelinePass
 from numba.extending import intrinsic, lower_builtin, type_callable
 from numpy.typing import NDArray
 
+OUTSIDE = "this part lies outside its array"
+
 
 def part(array: NDArray[Any], start: int, count: int) -> Any:
+    if count and not 0 <= start < start + count <= len(array):
+        raise IndexError(OUTSIDE)
     return array[start : start + count]
 
 
@@ -36,6 +40,13 @@ def _type_prefetch(_: Any) -> Any:
     return lambda array, index: types.none
 
 
+def require(context: Any, builder: Any, holds: Any, message: str) -> None:
+    """In code whose bounds are checked, raise an IndexError unless the condition holds."""
+    if context.enable_boundscheck:
+        with builder.if_then(builder.not_(holds), likely=False):
+            context.call_conv.return_user_exc(builder, IndexError, (message,))
+
+
 def _row_address(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any]:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     stride = context.get_constant(types.intp, context.get_abi_sizeof(array.data.type.pointee))
@@ -49,8 +60,13 @@ def _row_address(context: Any, builder: Any, signature: Any, arguments: Any) -> 
 @lower_builtin(part, types.Array, types.Integer, types.Integer)
 def _lower_part(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array, array_start = _row_address(context, builder, signature, arguments)
-    array.data = array_start
-    array.nitems = count = context.cast(builder, arguments[2], signature.args[2], types.intp)
+    start, count = (context.cast(builder, arguments[k], signature.args[k], types.intp) for k in (1, 2))
+    rows = builder.extract_value(array.shape, 0)
+    inside = builder.and_(  # unsigned, so that a negative number is too large
+        builder.icmp_unsigned("<=", start, rows), builder.icmp_unsigned("<=", count, builder.sub(rows, start))
+    )
+    require(context, builder, builder.or_(inside, cgutils.is_scalar_zero(builder, count)), OUTSIDE)
+    array.data, array.nitems = array_start, count
     array.shape = builder.insert_value(array.shape, count, 0)
     for length in cgutils.unpack_tuple(builder, array.shape)[1:]:
         array.nitems = builder.mul(array.nitems, length)

@@ -11,7 +11,7 @@ from simulator.engine.frames import HEADER_BYTES, ID_BYTES, ROUND_BYTES, new_fra
 from simulator.engine.state import SENDING, STEP_ASK, STEP_DUE, STEP_VALUE, World
 from simulator.engine.steps.parcels import all_parts, hold
 from simulator.engine.steps.state import SEND_TIMER, Steps
-from simulator.engine.tracing import _take_values
+from simulator.engine.tracing import take_values
 
 DEGREE_BYTES, PART_BYTES = 2, 1
 STEP_HEADER = HEADER_BYTES + ID_BYTES + ROUND_BYTES + DEGREE_BYTES + PART_BYTES  # at most
@@ -66,7 +66,7 @@ def transmit(world: World, steps: Steps, node: int) -> None:
     hold(steps, box.parcel)
     if world.status[0].payloads and parcel.width:
         start, stop = parcel.width * part // parcel.parts, parcel.width * (part + 1) // parcel.parts
-        offset = _take_values(world, stop - start)
+        offset = take_values(world, stop - start)
         for k in range(start, stop):
             world.trace_values[offset + k - start] = steps.rows[box.parcel, k]
     world.transmit(world, index)

@@ -59,7 +59,12 @@ def test_tossim_gains_meet_the_receivers_floor(tmp_path):
         ("k7", K7, {"start": "2 h"}, "lasts only 1,200 s"),
         ("k7", K7.replace("0.4", "40"), {}, "t:4: .*Divide percentages"),
         ("k7", K7.replace("pdr", "prr"), {}, "network.file: .*no column 'pdr'"),
-        ("k7", K7.replace("2018-01-11T16:00:00.0", "43111.67"), {}, "t:3: cannot be sure of the time '43111.67'"),
+        (
+            "k7",
+            K7.replace("2018-01-11T16:00:00.0", "43111.67"),
+            {},
+            "t:3: cannot be sure of the time '43111.67'",
+        ),
         ("k7", K7.replace("T16:20:00.0", " 16:20 CST"), {}, "t:7: cannot be sure of the time"),
         ("tossim", "gain 0 1 -90\nloss 1 0 -90\n", {}, "t:2: a row must start"),
     ],

@@ -5,6 +5,7 @@ from support import read_trace, sized
 
 import simulator
 from simulator.network.channel import bit_error_rate, reception_rate
+from simulator.radios.ieee802154 import Ieee802154
 
 UNIT = 320e-6
 BARE = {"csma": False, "acks": False}
@@ -58,10 +59,10 @@ def test_airtime_and_the_delay_on_an_idle_channel(air, size, airtime):
     assert waits.mean() == pytest.approx(1440e-6, rel=0.03)
 
 
-def test_a_busy_channel_is_given_up_after_five_assessments(play, tmp_path):
+def test_a_busy_channel_is_given_up_after_five_assessments(play, tmp_path, monkeypatch):
     """With the threshold below any power, even silence is busy."""
-    body = "sensor._simulation.kernel.world.radio[1] = 0\n" + repeat(2000, frame(20))
-    results = play(body, out=tmp_path / "out", radio="ieee802154")
+    monkeypatch.setattr(Ieee802154, "_over_noise", lambda self, dbm: 0.0)
+    results = play(repeat(2000, frame(20)), out=tmp_path / "out", radio="ieee802154")
     units = (read_trace(tmp_path / "out", "drop")["latency"] - 5 * 128e-6) / UNIT
     assert results.summary["drops"]["channel_busy"] == 4000
     assert units == pytest.approx(units.round(), abs=1e-3)

@@ -300,9 +300,15 @@ def test_tshark_reads_the_capture(tmp_path, overrides):
     trace = parquet.read_table(tmp_path / "trace.parquet", filters=[("event", "in", events)]).to_pylist()
     expected = [row for row in trace for _ in range(-(-row["bytes"] // 133))]
     assert len(expected) > 100
+    counts, latest = {}, {}
     for line, row in zip(printed.splitlines(), expected, strict=True):
         time, short, long, target, sequence, length, protocols, complaints = line.split("\t")
-        assert (complaints, int(sequence), int(length) <= 125) == ("", row["message"] % 256, True)
+        assert (complaints, int(length) <= 125) == ("", True)
+        sender = row["target" if row["event"] == "ack" else "source"]
+        piece = row["message"], row.get("fragment")
+        if row["event"] == "send" or (row["event"] == "air" and latest.get(sender) != piece):
+            counts[sender], latest[sender] = counts.get(sender, -1) + 1, piece
+        assert int(sequence) == counts[sender] % 256
         assert float(time) == pytest.approx(row["time"] - 352e-6 * (row["event"] == "ack"), abs=1e-9)
         if row["event"] != "ack":
             assert protocols == "wpan:data"
