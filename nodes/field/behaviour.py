@@ -22,6 +22,7 @@ from simulator import Deployment, Floats, Group, Process, Score, Sensor, Setup
 TIGHTEST = 1e-10  # a tolerance that rounding still lets an average near zero meet
 ATTEMPTS = 4  # in a network that changes
 MOST_REPORTED = 500  # coefficients of a gathered field. Every node's row of nodes.csv would hold them all
+LARGE_TABLE, NEAREST = 200, 30  # rows
 _shared = Shared()
 
 
@@ -221,7 +222,15 @@ def _share_table(sensor: Sensor) -> Steps:
     agreement = sensor.maximum(table)
     del table  # or every waiting node would hold one
     table = yield agreement
-    return table[~np.isnan(table).any(axis=1)]
+    table = table[~np.isnan(table).any(axis=1)]
+    if sensor.cut_short and sensor.given["table_rows"] > LARGE_TABLE:
+        # If the flood was unfinished, every node would solve a large problem of its own, and in vain.
+        mark = zlib.crc32(table.tobytes())
+        highest, lowest = yield sensor.maximum([mark, -mark])
+        if highest != -lowest:
+            distances = np.linalg.norm(table[:, :-1] - sensor.local[0], axis=1)
+            return table[np.sort(np.argsort(distances)[:NEAREST])]
+    return table
 
 
 def _review(sensor: Sensor, upset: bool, arrived: float, result: Floats) -> Steps:

@@ -236,6 +236,16 @@ def test_too_many_readings_to_gather_are_tuned_on_a_sample(tmp_path, monkeypatch
     assert rms(results.objects["distributed"](sites) - truth) < 0.02
 
 
+@pytest.mark.parametrize(("stop", "status", "modes"), [(3, "inexact", 30), (60, "converged", 250)])
+def test_an_unfinished_flood_leaves_each_node_only_a_small_problem(tmp_path, stop, status, modes):
+    sites = square(np.random.default_rng(0), 250)
+    rows = np.column_stack([np.arange(250) % 25, sites, fine(*sites.T)])
+    data = {"file": save(tmp_path / "data.csv", ["id", "x", "y", "value"], rows), "x": "x", "y": "y"}
+    nodes = {"kind": "field", "data": data}
+    results = simulator.run({"network": sized("ring", 25), "nodes": nodes, "consensus": {"stop": stop}})
+    assert (results.status, results.nodes["modes"].max()) == (status, modes)
+
+
 def placed(folder, columns, rows, reach, out=None, **keys):
     file = save(folder / "sites.csv", [*columns, "value"], rows)
     nodes = {"kind": "field", "data": {"file": file}, **keys}
