@@ -1,14 +1,16 @@
-"""Any behaviour that calls `iterate`, with each step taken in Python on `exchange`; and container messages."""
+"""The examples of `iterate` with each step taken in Python on `exchange`, and container messages."""
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from scenarios.gradient import GradientTracking
-from scenarios.kalman import Kalman
-from scenarios.lms import DiffusionLms
 from simulator import Behaviour, Floats, Process, Sensor
+
+GradientTracking: Any = import_module("scenarios.gradient").GradientTracking
+Kalman: Any = import_module("scenarios.kalman").Kalman
+DiffusionLms: Any = import_module("scenarios.lms").DiffusionLms
 
 
 class _OnExchange:

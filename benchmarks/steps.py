@@ -1,7 +1,5 @@
 """`sensor.iterate` beside numpy's matrix iteration and beside `exchange`, and the cost of containers."""
 
-import json
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -39,7 +37,9 @@ def numpy_seconds(steps: int) -> float:
     samples = np.random.default_rng(1).normal(0, FEATURES**-0.5, (SIZE, 2, FEATURES))
 
     def slope(x: Any) -> Any:
-        return 0.1 * x - np.einsum("ns,nsd->nd", 0.5 / (1 + np.exp(np.einsum("nsd,nd->ns", samples, x))), samples)
+        return 0.1 * x - np.einsum(
+            "ns,nsd->nd", 0.5 / (1 + np.exp(np.einsum("nsd,nd->ns", samples, x))), samples
+        )
 
     x = np.zeros((SIZE, FEATURES))
     y = old = slope(x)
@@ -57,12 +57,19 @@ def main(work: Path) -> None:
     for name, (kind, slow, keys, length, each) in ALGORITHMS.items():
         nodes = {"kind": f"{HERE.parent}/scenarios/{kind}", **keys}
         fast = run_seconds(nodes | {length: 1000 // each}) / SIZE / 1000
-        ratio = f"{fast * SIZE * 1000 / min(numpy_seconds(1000) for _ in range(REPEATS)):.2f}" * ("features" in keys)
-        python = run_seconds(nodes | {"kind": f"{HERE}/by_exchange.py:{slow}", length: 40 // each}) / SIZE / 40
+        ratio = f"{fast * SIZE * 1000 / min(numpy_seconds(1000) for _ in range(REPEATS)):.2f}" * (
+            "features" in keys
+        )
+        python = (
+            run_seconds(nodes | {"kind": f"{HERE}/by_exchange.py:{slow}", length: 40 // each}) / SIZE / 40
+        )
         small = time_and_memory(command(scenario(SIZE, nodes | {length: 1000 // each}), work))[1]
         large = time_and_memory(command(scenario(100_000, nodes | {length: 40 // each}), work))[1]
         many = saved(work)[1]["cpu_seconds"]["run"] / 100_000 / 40
-        print(f"| {name} | {fast * 1e6:.2f} | {ratio} | {python * 1e6:.1f} | {small:.0f} | {many * 1e6:.2f} | {large:.0f} |")
+        print(
+            f"| {name} | {fast * 1e6:.2f} | {ratio} | {python * 1e6:.1f} | {small:.0f} "
+            f"| {many * 1e6:.2f} | {large:.0f} |"
+        )
     for as_dict, words in ((False, "an (array, int) pair"), (True, "a dict of ten keys")):
         seconds = run_seconds({"kind": f"{HERE}/by_exchange.py:Containers", "as_dict": as_dict})
         print(f"A broadcast of {words} to {DEGREE} neighbours: {seconds / SIZE / 50 * 1e6:.1f} µs")

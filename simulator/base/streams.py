@@ -15,6 +15,7 @@ PURPOSES = (
     "changes",
     "hardware",
     "globals",
+    "roles",
 )
 
 

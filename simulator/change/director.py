@@ -9,7 +9,7 @@ from simulator.base.arrays import Array
 from simulator.base.errors import BadKey
 from simulator.base.streams import Streams
 from simulator.change.batteries import Batteries
-from simulator.change.keys import Change, Mobility
+from simulator.change.keys import Change, Mobility, how_many
 from simulator.change.mobility import Waypoints
 from simulator.engine.kernel import Kernel
 from simulator.engine.live import Live
@@ -108,9 +108,7 @@ class Director:
             candidates = network.node_at[able[network.node_at]]
         if targets is not None:
             return targets if action == "cut" else targets[able[targets]]
-        count = getattr(change, action)
-        if isinstance(count, str):
-            count = round(len(candidates) * (1.0 if count == "all" else float(count[:-1]) / 100))
+        count = how_many(getattr(change, action), len(candidates))
         return rng.choice(candidates, min(count, len(candidates)), replace=False)
 
     def _carry_out(self, change: Change, targets: Array | None, rng: np.random.Generator) -> Script:

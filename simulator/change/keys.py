@@ -29,6 +29,13 @@ Links = Annotated[
 _AUTO = duration_or("auto")
 
 
+def how_many(count: int | str, total: int) -> int:
+    """A count as it is, or a share or `all` of the total."""
+    if isinstance(count, str):
+        return round(total * (1.0 if count == "all" else float(count[:-1]) / 100))
+    return count
+
+
 class Change(Settings):
     """One action, `at` a set time or `every` so often. Counts and shares are drawn at random."""
 

@@ -5,9 +5,9 @@ from typing import Any
 from simulator.base.errors import listed
 
 _MEANINGS = {
-    "converged": "every node stopped within the tolerance",
+    "converged": "every node ended within the tolerance",
     "split": "the network is in several groups, and each converged by itself",
-    "inexact": "some nodes stopped outside the tolerance",
+    "inexact": "some nodes ended outside the tolerance, or without an estimate",
     "time_limit": "time ran out before every node had stopped",
     "unchecked": "the behaviour ran no consensus and gave no exact answer to compare with",
 }
@@ -23,6 +23,8 @@ def run_facts(summary: dict[str, Any], elapsed: str = "") -> list[tuple[str, str
     drops = ", ".join(f"{count:,} {cause}" for cause, count in summary["drops"].items() if count)
     down, joules = summary["nodes"] - sum(summary["groups"]), summary["joules"]
     meaning = _MEANINGS[summary["status"]] if summary["groups"] else "no node is up"
+    if waiting := summary.get("waiting"):
+        meaning += f"; the network fell silent with {waiting:,} still waiting"
     facts = {
         "status": f"{summary['status']}: {meaning}",
         **({"reason": summary["reason"]} if "reason" in summary else {}),

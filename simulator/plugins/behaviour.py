@@ -1,5 +1,6 @@
 """The interface of a behaviour: generate the readings, run on each sensor, score the outcome."""
 
+import logging
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from simulator.base.errors import BadKey
 from simulator.base.settings import Component
 from simulator.network.network import Network
 from simulator.network.readings import DataFile, read_columns, read_readings, read_rows
+from simulator.plugins.slips import slips
 from simulator.tables.keys import TableFile, Wanted
 
 if TYPE_CHECKING:
@@ -114,6 +116,12 @@ class Widest(NamedTuple):
 
 class Behaviour(Component):
     """Subclass this. Annotated fields become the keys under `nodes`."""
+
+    @classmethod
+    def check_class(cls) -> None:
+        super().check_class()
+        for slip in slips(cls, Behaviour):
+            logging.getLogger("motesim").warning("%s", slip)
 
     def widest(self) -> Widest:
         return Widest()

@@ -11,13 +11,14 @@ from pydantic import (
     GetJsonSchemaHandler,
     ValidationError,
     ValidationInfo,
+    field_validator,
     model_validator,
 )
 from pydantic_core import core_schema
 
 from simulator.base.errors import BadKey, InputError
 from simulator.base.settings import Component, Settings, Sources, duration_or
-from simulator.change.keys import Beacons, Change, Clocks, Mobility
+from simulator.change.keys import Beacons, Change, Clocks, Mobility, Nodes
 from simulator.engine.consensus.keys import ConsensusKeys
 from simulator.network.layout import Topology
 from simulator.plugins.behaviour import Behaviour
@@ -56,7 +57,9 @@ class Kinds:
         return chosen
 
     def __get_pydantic_core_schema__(self, _: Any, handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:
-        dump = core_schema.plain_serializer_function_ser_schema(lambda block: block.model_dump(mode="json"))
+        dump = core_schema.plain_serializer_function_ser_schema(
+            lambda block: block and block.model_dump(mode="json")
+        )
         return core_schema.with_info_plain_validator_function(self._validate, serialization=dump)
 
     def __get_pydantic_json_schema__(self, _: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
@@ -85,6 +88,20 @@ class Consensus(ConsensusKeys):
     )
 
 
+class Role(Settings):
+    """Some nodes that differ from the rest. See [Roles](behaviours.md#roles)."""
+
+    who: Nodes = Field(description="A list of ids, or a count or a share to draw.")
+    nodes: Annotated[Behaviour | None, Kinds("behaviours", Behaviour)] = Field(
+        None, description="Keys that replace those of `nodes` or, with a `kind`, another behaviour."
+    )
+
+    @field_validator("nodes", mode="wrap")
+    @classmethod
+    def _optional(cls, given: Any, validate: Any) -> Any:
+        return None if given is None else validate(given)
+
+
 class Scenario(Settings):
     """A motesim scenario."""
 
@@ -98,6 +115,9 @@ class Scenario(Settings):
     radio: Annotated[Radio, Kinds("radios", Radio, "lossy")] = _chosen("lossy", "What happens to frames.")
     consensus: Consensus = Field({}, validate_default=True, description="How nodes agree.")
     nodes: Annotated[Behaviour, Kinds("behaviours", Behaviour)] = Field(description="What each sensor does.")
+    roles: dict[str, Role] = Field(
+        {}, description="By name, nodes that differ. A `relay` adds nothing to any phase."
+    )
     changes: list[Change] = Field(
         [], description="Crashes, joins and link failures. See [Change](change.md)."
     )
@@ -109,6 +129,21 @@ class Scenario(Settings):
     sweep: dict[str, Any] = Field(
         {}, description="Dotted keys, each with a list or a range. See [Sweeps](sweeps.md)."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _roles_inherit(cls, given: Any) -> Any:
+        """A role may be written as its `who` alone. Its keys without a kind go on top of those of `nodes`."""
+        if not (isinstance(given, dict) and isinstance(given.get("roles"), dict)):
+            return given
+        main = given["nodes"] if isinstance(given.get("nodes"), dict) else {"kind": given.get("nodes")}
+        roles = {
+            name: keys if isinstance(keys, dict) else {"who": keys} for name, keys in given["roles"].items()
+        }
+        for name, keys in roles.items():
+            if isinstance(keys.get("nodes"), dict) and "kind" not in keys["nodes"]:
+                roles[name] = keys | {"nodes": main | keys["nodes"]}
+        return given | {"roles": roles}
 
     @model_validator(mode="after")
     def _ends(self) -> Self:
@@ -150,12 +185,12 @@ class Loaded(NamedTuple):
         return to_yaml(self.scenario.model_dump(mode="json"))
 
     @contextmanager
-    def within(self, block: str) -> Iterator[None]:
+    def within(self, *block: str) -> Iterator[None]:
         """Give the file and line to a fault found later in one of this block's keys."""
         try:
             yield
         except BadKey as error:
-            raise InputError(self.document.explain((block, *error.key), error.problem)) from None
+            raise InputError(self.document.explain((*block, *error.key), error.problem)) from None
 
 
 def validate(document: Document, sources: Sources | None = None) -> Loaded:

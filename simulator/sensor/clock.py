@@ -59,6 +59,12 @@ class Clock(simpy.Environment):
         heappush(self.agenda, (self._now + float(seconds), NORMAL, next(self._eid), timeout))
         return timeout
 
+    def schedule(self, event: Any, priority: Any = NORMAL, delay: float = 0) -> None:
+        """SimPy would queue a process that Ctrl-C has ended like any other, and run the rest first."""
+        if isinstance(event._value, KeyboardInterrupt):
+            raise event._value
+        heappush(self.agenda, (self._now + delay, priority, next(self._eid), event))
+
     def new_event(self) -> simpy.Event:
         """As `simpy.Event(self)` does, in half the time."""
         event = _new(simpy.Event)

@@ -9,7 +9,8 @@ from simulator.base.arrays import Floats
 from simulator.base.events import CRASH, JOIN
 from simulator.engine.live import Live
 from simulator.engine.remarks import Remarks
-from simulator.plugins.behaviour import Behaviour, Process
+from simulator.plugins.behaviour import Process
+from simulator.sensor.cast import Cast
 from simulator.sensor.clock import Clock
 from simulator.sensor.journal import Journal
 from simulator.sensor.knowledge import Knowledge
@@ -25,7 +26,7 @@ class Crew:
 
     def __init__(
         self,
-        behaviour: Behaviour,
+        cast: Cast,
         clock: Clock,
         live: Live,
         remarks: Remarks,
@@ -36,7 +37,7 @@ class Crew:
         journal: Journal,
         battery: Callable[[int, float], float],
     ) -> None:
-        self._behaviour, self._clock, self._live, self._remarks = behaviour, clock, live, remarks
+        self._cast, self._clock, self._live, self._remarks = cast, clock, live, remarks
         self._knowledge, self._post, self._phases, self._journal = knowledge, post, phases, journal
         self._steps, self._battery, network = steps, battery, live.network
         self._processes = Processes(clock, network.id_of, live.changing)
@@ -56,6 +57,7 @@ class Crew:
             reading,
             has_reading,
             newcomer,
+            self._cast.name_of(node),
             self._live.rates[node],
             self._clock,
             self._knowledge,
@@ -106,7 +108,7 @@ class Crew:
 
     def _behave(self, node: int) -> Process:
         try:
-            process = self._behaviour.run(self.sensors[node])
+            process = self._cast.behaviour_of(node).run(self.sensors[node])
         except Exception as error:
             raise self._processes.blame(error, node) from error
         return process if isinstance(process, Generator) else _nothing()

@@ -11,16 +11,19 @@ from simulator.sensor.clock import Clock, resume_at_once
 CROWDED = 8  # receives, from which those that were given up are weeded out
 
 
-class _Fields(NamedTuple):
+class Message(NamedTuple):
     sender: str
     value: Any
     time: float  # of arrival
 
+    @property
+    def strength(self) -> float | None:
+        """In dBm, if the radio has path loss. It is no part of the tuple."""
+        return getattr(self, "decibels", None)
 
-class Message(_Fields):
-    """It unpacks into its sender, value and time."""
 
-    strength: float | None = None  # in dBm, if the radio has path loss
+class MeasuredMessage(Message):
+    decibels: float
 
 
 class Mailbox:
@@ -50,7 +53,8 @@ class Mailbox:
                 return
             waiting.append(event)
         self.messages.append(message)
-        self.match()
+        if waiting:
+            self.match()
 
     def match(self) -> None:
         waiting, self.waiting = self.waiting, []

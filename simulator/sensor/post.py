@@ -12,7 +12,7 @@ from simulator.engine.live import Live
 from simulator.engine.remarks import Remarks, as_json_text
 from simulator.plugins.radio import FRAME_OVERHEAD, FRAME_PAYLOAD
 from simulator.sensor.clock import Clock
-from simulator.sensor.mailbox import Mailbox, Message
+from simulator.sensor.mailbox import Mailbox, MeasuredMessage, Message
 from simulator.sensor.payload import Copier, snapshot
 
 _new_tuple = tuple.__new__  # twice as fast as a named tuple's own
@@ -27,7 +27,7 @@ class Post:
     def __init__(self, kernel: Kernel, clock: Clock, live: Live, remarks: Remarks) -> None:
         self._kernel, self._clock, self._live, self._remarks = kernel, clock, live, remarks
         self._ids, self._rates = live.network.id_of, kernel.rates
-        self._power = getattr(kernel.radio, "power", 0.0) if live.network.channel else None  # in dBm
+        self._power = kernel.radio.sent_power() if live.network.channel else None  # in dBm
         self.frame_bytes = kernel.radio.frame_limit - HEADER_BYTES - ID_BYTES
         self._in_flight: dict[int, tuple[int, Any, Copier | None]] = {}  # by frame, until that is reused
         self._neighbours: dict[int, tuple[str, ...]] = {}
@@ -65,14 +65,17 @@ class Post:
     def deliver(self, now: float, node: int, frame: int, is_next: bool) -> None:
         """`is_next` says that nothing else is due at this instant."""
         sender, value, copier = self._in_flight[frame]
-        message = _new_tuple(
-            Message, (self._ids[sender], copier(value) if copier else value, now * self._rates[node])
-        )
-        if self._power is not None:
-            link = (self._links.get(sender) or self._find_links(sender))[self._ids[node]]
-            if gain := self._kernel.world.gain[link]:
-                message.strength = self._power + 10 * math.log10(gain)
+        fields = self._ids[sender], copier(value) if copier else value, now * self._rates[node]
+        message = _new_tuple(Message, fields) if self._power is None else self._measured(fields, sender, node)
         (self._mailboxes.get(node) or self.mailbox(node)).put(message, is_next)
+
+    def _measured(self, fields: tuple[str, Any, float], sender: int, node: int) -> Message:
+        message = MeasuredMessage(*fields)
+        if gain := self._kernel.world.gain[
+            (self._links.get(sender) or self._find_links(sender))[self._ids[node]]
+        ]:
+            message.decibels = (self._power or 0.0) + 10 * math.log10(gain)
+        return message
 
     def relink(self, node: int) -> None:
         """The node's neighbours have changed."""

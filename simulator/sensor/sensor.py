@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from simulator.base.arrays import Floats
 from simulator.engine.consensus.call import checked_call
 from simulator.plugins.behaviour import Process
+from simulator.sensor.cast import RELAY
 from simulator.sensor.clock import Clock
 from simulator.sensor.journal import Journal
 from simulator.sensor.knowledge import Knowledge
@@ -42,6 +43,7 @@ class Sensor:
         "newcomer",
         "next_phase",
         "reading",
+        "role",
         "unanimous",
     )
 
@@ -52,6 +54,7 @@ class Sensor:
         reading: Any,
         has_reading: bool,
         newcomer: bool,
+        role: str | None,
         rate: float,
         clock: Clock,
         knowledge: Knowledge,
@@ -63,6 +66,7 @@ class Sensor:
         battery: Callable[[int, float], float],
     ) -> None:
         self.id = id
+        self.role = role
         self.reading = reading
         self.has_reading = has_reading
         self.memory: Any = None  # anything that `score` should find after the run
@@ -194,8 +198,9 @@ class Sensor:
 
     def unread(self) -> list[Message]:
         """Take all the messages that have arrived, without waiting."""
-        messages = self._post.mailbox(self._node).messages
-        return [messages.popleft() for _ in range(len(messages))]
+        messages = list(queue := self._post.mailbox(self._node).messages)
+        queue.clear()
+        return messages
 
     def sleep(self, seconds: float) -> simpy.Event:
         return self._clock.after(seconds / self._rate)
@@ -224,6 +229,7 @@ class Sensor:
             return simpy.Event(self._clock)
         if not 0 <= weight < math.inf:
             raise ValueError(f"a weight must be a finite number, zero or more (found {weight})")
+        weight = 0 if self.role == RELAY else weight
         value = np.asarray(x)
         if value.dtype.kind not in "biuf" or value.size == 0:
             raise TypeError(f"{operation} takes a real number or a non-empty array of them (found {x!r})")

@@ -128,6 +128,9 @@ def collect(simulation: Simulation, verdict: Verdict) -> Results:
     duty_cycle = 1 - ledger.asleep[order] / np.where(uptime > 0, uptime, math.nan)
     newer = {"joules_asleep": joules["asleep"], "duty_cycle": duty_cycle, "died_at": ledger.died_at[order]}
     nodes |= {f"{name}_simulated" if name in nodes else name: column for name, column in newer.items()}
+    if simulation.scenario.roles:
+        roles = np.array(simulation.cast.names, object)[simulation.cast.role[order]]
+        nodes["role_given" if "role" in nodes else "role"] = roles
     *fixed, observed, _ = zip(*verdict.history, strict=True)
     history = dict(zip(Sample._fields[:-2], map(np.array, fixed), strict=True))
     for name in dict.fromkeys(name for sample in observed for name in sample):
@@ -166,6 +169,8 @@ def _given(simulation: Simulation) -> dict[str, Any]:
         given["longest_period"] = phases.longest_period
     if any("ids" in protocol.assumes for protocol in phases.protocols.values()):
         given["ids"] = "drawn at random by each node"
+    if scenario.roles:
+        given["role"] = "each node's own"
     if simulation.knowledge.positions_read:
         given["position"] = "each node's own"
     return given | scenario.radio.given(simulation.network) | dict(simulation.setup.given)
@@ -177,10 +182,12 @@ def _summary(
     live, status = simulation.live, simulation.kernel.status
     radio, watts = simulation.scenario.radio, simulation.ledger.watts
     joining = {"joining_joules": radio.joining * (watts.listening + watts.base)} if radio.joining else {}
+    waiting = np.count_nonzero(np.isnan(simulation.crew.finished_at) & live.up)
     summary = {
         "format_version": FORMAT_VERSION,
         "status": verdict.status,
         **({"reason": verdict.reason} if verdict.reason else {}),
+        **({"waiting": waiting} if waiting and not simulation.clock.expired else {}),
         "nodes": simulation.network.size,
         "groups": list(map(len, live.groups)),
         "mean_degree": np.count_nonzero(live.usable) / max(int(live.up.sum()), 1),

@@ -38,6 +38,10 @@ class Group:
         return [self._simulation.network.id_of[node] for node in self._nodes]
 
     @cached_property
+    def roles(self) -> list[str | None]:
+        return list(map(self._simulation.cast.name_of, self._nodes))
+
+    @cached_property
     def readings(self) -> Any:
         """Those of the nodes that have one."""
         readings, rows = self._simulation.setup.readings, self.rows[self.has_reading]
@@ -116,8 +120,11 @@ def judge(simulation: Simulation) -> Verdict:
     passed: list[bool] = []
     worst: dict[str, float] = {}
     described, has_readings = False, simulation.knowledge.has_reading.any()
+    relays = simulation.cast.relays
     for nodes in simulation.live.groups:
-        group, score = Group(simulation, nodes), Score()
+        if relays[nodes].all():
+            continue
+        group, score = Group(simulation, nodes[~relays[nodes]]), Score()
         try:
             if group.has_reading.any() or not has_readings:
                 score = _checked(behaviour.score(group))

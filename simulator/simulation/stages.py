@@ -20,9 +20,11 @@ from simulator.change.mobility import link_all_pairs
 from simulator.engine.consensus.slicing import phase_memory
 from simulator.engine.jit.generators import seeded_globals
 from simulator.network.network import Network
-from simulator.plugins.behaviour import Deployment, Setup
+from simulator.plugins.behaviour import Behaviour, Deployment, Setup
 from simulator.plugins.protocol import Assumption
 from simulator.scenario.model import Loaded, Scenario
+from simulator.sensor.cast import Cast
+from simulator.simulation.casting import cast_roles, with_role, without_readings
 from simulator.simulation.history import Sample
 from simulator.simulation.recorder import Write
 from simulator.simulation.results import Results, collect
@@ -38,10 +40,10 @@ _thread_pools = cache(ThreadpoolController)
 def prepare(loaded: Loaded) -> tuple[Network, Setup]:
     """Build the network and the readings, which finds the faults that lie in data files."""
     with seeded_globals(Streams(loaded.scenario.seed, loaded.scenario.run).generator("globals")):
-        return _prepare(loaded)
+        return _prepare(loaded)[:2]
 
 
-def _prepare(loaded: Loaded) -> tuple[Network, Setup]:
+def _prepare(loaded: Loaded) -> tuple[Network, Setup, Cast]:
     scenario = loaded.scenario
     streams = Streams(scenario.seed, scenario.run)
     if size := getattr(scenario.network, "size", None):  # at once, where it is known beforehand
@@ -60,12 +62,16 @@ def _prepare(loaded: Loaded) -> tuple[Network, Setup]:
     del layout
     with loaded.within("nodes"):
         _check_memory(scenario, network.size, len(network.target))
-    with loaded.within("nodes"), _users_code("while generating readings", scenario.nodes.generate):
-        setup = scenario.nodes.generate(Deployment(network, streams.generator("data"), scenario.changing))
-        if not isinstance(setup, Setup):
-            raise TypeError(f"generate must return a Setup, not {type(setup).__name__}")
-        if setup.readings is not None and len(setup.readings) != network.size:
-            raise ValueError(f"generate made {len(setup.readings)} readings for {network.size} nodes")
+    with loaded.within("nodes"):
+        setup = _generate(scenario, scenario.nodes, network)
+    with loaded.within("roles"):
+        cast = cast_roles(scenario, network)
+    for number, (name, role) in enumerate(scenario.roles.items(), 1):
+        if role.nodes:
+            with loaded.within("roles", name, "nodes"):
+                theirs = _generate(scenario, role.nodes, network)
+            setup = with_role(setup, theirs, cast.role[network.node_at] == number)
+    setup = without_readings(setup, cast.relays[network.node_at])
     with loaded.within("changes"):
         for index, change in enumerate(scenario.changes):
             named(change, index, network)
@@ -75,7 +81,19 @@ def _prepare(loaded: Loaded) -> tuple[Network, Setup]:
         scenario.radio.check_network(network)
     with loaded.within("energy"):
         network.check_ids(scenario.energy.mains, "mains")
-    return network, setup
+    return network, setup, cast
+
+
+def _generate(scenario: Scenario, behaviour: Behaviour, network: Network) -> Setup:
+    """Every role draws the same numbers, so that its readings differ only by its keys."""
+    rng = Streams(scenario.seed, scenario.run).generator("data")
+    with _users_code("while generating readings", behaviour.generate):
+        setup = behaviour.generate(Deployment(network, rng, scenario.changing))
+        if not isinstance(setup, Setup):
+            raise TypeError(f"generate must return a Setup, not {type(setup).__name__}")
+        if setup.readings is not None and len(setup.readings) != network.size:
+            raise ValueError(f"generate made {len(setup.readings)} readings for {network.size} nodes")
+    return setup
 
 
 def estimate_memory(scenario: Scenario, nodes: float, links: float) -> float:
@@ -108,14 +126,16 @@ def simulate(
         streams = Streams(loaded.scenario.seed, loaded.scenario.run)
         stack.enter_context(seeded_globals(streams.generator("globals")))
         with timing(times, "setup"), _collector_paused():
-            network, setup = _prepare(loaded)
+            network, setup, cast = _prepare(loaded)
             write_trace = stack.enter_context(open_trace(network, loaded.scenario)) if open_trace else None
-            simulation = Simulation(loaded.scenario, network, setup, write_trace, keep_sample is not None)
+            simulation = Simulation(
+                loaded.scenario, network, setup, cast, write_trace, keep_sample is not None
+            )
             simulation.begin()
             if network.size > MANY and not gc.get_freeze_count():
                 gc.freeze()  # or the collector would walk through every sensor, again and again
                 stack.callback(gc.unfreeze)
-        with timing(times, "run"):
+        with timing(times, "run"), _collector_seldom():
             simulation.run(show_progress or (lambda *_: None))
         with timing(times, "score"), _collector_paused():
             simulation.end()
@@ -177,6 +197,17 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
+
+
+@contextmanager
+def _collector_seldom() -> Iterator[None]:
+    """Unread messages are many objects and no garbage. Looking through them took a third of their time."""
+    before = gc.get_threshold()
+    gc.set_threshold(before[0] and max(before[0], 50_000))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 @contextmanager

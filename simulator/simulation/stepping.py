@@ -25,6 +25,7 @@ from simulator.plugins.behaviour import Setup
 from simulator.radios.ledger import Ledger
 from simulator.scenario.model import Scenario
 from simulator.scenario.trace_keys import TraceKeys
+from simulator.sensor.cast import Cast
 from simulator.sensor.clock import Clock
 from simulator.sensor.crew import Crew
 from simulator.sensor.journal import Journal
@@ -56,9 +57,15 @@ class Simulation:
     """Builds the parts of a run and wires them together. None of them holds this object."""
 
     def __init__(
-        self, scenario: Scenario, network: Network, setup: Setup, write_trace: Write | None, sampled: bool
+        self,
+        scenario: Scenario,
+        network: Network,
+        setup: Setup,
+        cast: Cast,
+        write_trace: Write | None,
+        sampled: bool,
     ) -> None:
-        self.scenario, self.network, self.setup = scenario, network, setup
+        self.scenario, self.network, self.setup, self.cast = scenario, network, setup, cast
         consensus, radio, beacons = scenario.consensus, scenario.radio, scenario.beacons
         self._streams = streams = Streams(scenario.seed, scenario.run)
         self.worst_delivery = radio.delivery() * network.quality[network.mutual].min(initial=1.0)
@@ -89,7 +96,7 @@ class Simulation:
         self._post = Post(kernel, clock, live, remarks)
         self.steps = StepCalls(kernel, clock, remarks, consensus.period_seconds)
         self.crew = Crew(
-            scenario.nodes,
+            cast,
             clock,
             live,
             remarks,

@@ -4,12 +4,13 @@ from typing import Any, NamedTuple
 
 from numba import types
 from numba.core import ir
-from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.errors import TypingError
 from numba.core.ir_utils import build_definitions
 from numba.core.untyped_passes import IRProcessing
 from numba.extending import overload
+
+from simulator.engine.jit.interrupts import Interruptible
 
 MUST_RETURN = "a step must return an array, or an array and True or False"
 
@@ -59,11 +60,11 @@ class _FlagReturns(FunctionPass):
         return True
 
 
-class FlaggedReturns(CompilerBase):
-    """numba's usual pipeline, with each return passed through `with_flags`."""
+class FlaggedReturns(Interruptible):
+    """Also has each return pass through `with_flags`."""
 
     def define_pipelines(self) -> list[Any]:
-        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        (passes,) = super().define_pipelines()
         passes.add_pass_after(_FlagReturns, IRProcessing)
         passes.finalize()
         return [passes]
