@@ -65,23 +65,28 @@ def run(
 
 @app.command()
 def check(scenario: ScenarioFile, assignments: Assignments = None) -> None:
-    """Validate a scenario and the files it names, without running it."""
+    """Validate a scenario, and show how its files were read, without running it."""
     from simulator.base.memory import gibibytes
+    from simulator.output.checked import describe_links
     from simulator.output.words import describe_network
     from simulator.scenario.document import Document
     from simulator.scenario.model import validate
     from simulator.simulation.stages import estimate_memory, prepare
     from simulator.sweep.plan import Plan, is_sweep
+    from simulator.tables.understood import listening
 
     document = Document.open(scenario, None, assignments or ())
-    if is_sweep(document):
-        plan = Plan(document)
-        print(f"{scenario} is valid: {len(plan.points):,} points, {len(plan.runs):,} runs each")
-        return
-    network, _ = prepare(loaded := validate(document))
-    described = describe_network(network.group_sizes.tolist(), network.degree.mean())
-    needed = estimate_memory(loaded.scenario, network.size, len(network.target))
-    print(f"{scenario} is valid: {described}" + f", about {gibibytes(needed)} of memory" * (needed > 2**27))
+    with listening() as accounts:
+        if is_sweep(document):
+            plan = Plan(document)
+            verdict, details = f"{len(plan.points):,} points, {len(plan.runs):,} runs each", []
+        else:
+            network, _ = prepare(loaded := validate(document))
+            verdict = describe_network(network.group_sizes.tolist(), network.degree.mean())
+            needed = estimate_memory(loaded.scenario, network.size, len(network.target))
+            verdict += f", about {gibibytes(needed)} of memory" * (needed > 2**27)
+            details = [describe_links(network)] if accounts else []
+    print(f"{scenario} is valid: {verdict}", *dict.fromkeys(map(str, accounts)), *details, sep="\n\n")
 
 
 @app.command()

@@ -53,3 +53,9 @@ def sized(kind, size, **keys):
 
 def load(source, overrides=None, assignments=()):
     return validate(Document.open(source, overrides, assignments))
+
+
+def links_of(network):
+    """The quality of each one-way link, by the ids of its ends."""
+    links = zip(network.source, network.target, network.quality, strict=True)
+    return {(network.id_of[one], network.id_of[other]): quality for one, other, quality in links if quality}

@@ -1,7 +1,7 @@
 """What every kind of network provides."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
@@ -50,8 +50,37 @@ class Layout:
         range: float | None = None,
     ) -> "Layout":
         """Perfect links, both ways, between distinct `pairs`."""
+        pairs = np.reshape(pairs, (-1, 2))
         ends = pairs.T.ravel(), pairs.T[::-1].ravel()
         return cls(size, *ends, np.ones(pairs.size), ids, positions, range=range)
+
+    def checked(self) -> "Layout":
+        """With arrays in place of lists. Raises ValueError for what would spoil a run."""
+        source, target, quality = (
+            np.asarray(self.source),
+            np.asarray(self.target),
+            np.asarray(self.quality, float),
+        )
+        if not isinstance(self.size, int | np.integer) or not 1 <= self.size <= MAX_NODES:
+            raise ValueError(f"a Layout's size must be a whole number from 1 to {MAX_NODES:,}")
+        if not (source.ndim == 1 and source.shape == target.shape == quality.shape):
+            raise ValueError("a Layout's source, target and quality must each have one entry for each link")
+        if not all(((ends >= 0) & (ends < self.size) & (ends % 1 == 0)).all() for ends in (source, target)):
+            raise ValueError(f"a Layout's links must join nodes numbered from 0 to {self.size - 1}")
+        source, target = source.astype(np.int64), target.astype(np.int64)
+        if (source == target).any() or (np.diff(np.sort(source * self.size + target)) == 0).any():
+            raise ValueError("a Layout may not repeat a link, or link a node to itself")
+        if not ((quality >= 0) & (quality <= 1)).all():
+            raise ValueError("a Layout's qualities must lie between 0 and 1")
+        ids = None if self.ids is None else list(map(str, self.ids))
+        if ids is not None and not len(set(ids)) == len(ids) == self.size:
+            raise ValueError("a Layout needs a different id for each node")
+        points = None if self.positions is None else np.asarray(self.positions, float)
+        if points is not None and not (
+            points.shape in ((self.size, 2), (self.size, 3)) and np.isfinite(points).all()
+        ):
+            raise ValueError("a Layout's positions must have a row of 2 or 3 finite numbers for each node")
+        return replace(self, source=source, target=target, quality=quality, ids=ids, positions=points)
 
 
 class Topology(Component):

@@ -11,6 +11,7 @@ from simulator.base.arrays import Array, Floats, Indices
 from simulator.base.errors import BadKey, listed
 from simulator.base.settings import Column
 from simulator.network.network import Network
+from simulator.tables import understood
 from simulator.tables.keys import TableFile, Wanted
 
 if TYPE_CHECKING:
@@ -51,13 +52,13 @@ def read_rows(data: DataFile, columns: Wanted, network: Network, unique: bool) -
     table = table.without(~complete, "no complete reading")
     if "id" in table.columns:
         names, labels = table.labels("id", unique)
-        nodes = _match(
+        nodes = match(
             names, network, lambda at, problem: table.fail("id", int(np.argmax(labels == at)), problem)
         )
         owners = nodes[labels]
     else:
         owners = _in_order(table, complete, network)
-    return _of_kept_nodes(data, owners, values[complete], network)
+    return of_kept_nodes(data, owners, values[complete], network)
 
 
 def read_columns(
@@ -70,7 +71,7 @@ def read_columns(
     every = columns == "all"
     wanted = {} if every else {f"columns.{index}": column for index, column in enumerate(columns)}
     table = data.read_table({"time": time, **wanted}, others="columns" if every else None)
-    times = table.times("time") if "time" in table.columns else _count_rows(table)
+    times = table.times("time") if "time" in table.columns else count_rows(table)
     records = {key: table.readings(key, may_be_empty=every) for key in table.columns if key != "time"}
     keys = [key for key, record in records.items() if not np.isnan(record).all()]
     if not keys:
@@ -85,10 +86,10 @@ def read_columns(
     for index in (index for index, name in enumerate(ids) if first.setdefault(name, index) != index):
         fail(index, f"{ids[index]!r} is listed twice. Remove one.")
     values = np.column_stack([np.tile(times, len(keys)), np.concatenate([records[key] for key in keys])])
-    return _of_kept_nodes(data, np.repeat(_match(ids, network, fail), len(times)), values, network)
+    return of_kept_nodes(data, np.repeat(match(ids, network, fail), len(times)), values, network)
 
 
-def _count_rows(table: "Table") -> Floats:
+def count_rows(table: "Table") -> Floats:
     steps = np.diff(table.lines - np.searchsorted(np.unique(table.source.skip), table.lines))
     for row in np.flatnonzero(steps != steps.min(initial=2))[:1].tolist():
         table.fail(
@@ -97,7 +98,7 @@ def _count_rows(table: "Table") -> Floats:
     return np.arange(1.0, len(table) + 1)
 
 
-def _of_kept_nodes(
+def of_kept_nodes(
     data: TableFile, owners: Indices, values: Floats, network: Network
 ) -> tuple[Indices, Floats]:
     place = np.full(len(network.all_ids) + 1, -1)
@@ -112,6 +113,8 @@ def _of_kept_nodes(
         log.warning(
             "%s: %d readings belong to nodes that the network's table skipped", data.file.name, skipped
         )
+    holders = understood.counted(len(np.flatnonzero(np.bincount(nodes[used]))), "node")
+    understood.tell(f"readings: {np.count_nonzero(used):,}, at {holders} of {network.size:,}")
     return nodes[used], values[used]
 
 
@@ -130,7 +133,7 @@ def _in_order(table: "Table", complete: Array, network: Network) -> Indices:
     return np.where(np.isin(rows, unplaced), -1, rows - np.searchsorted(unplaced, rows))
 
 
-def _match(ids: list[str], network: Network, fail: Callable[[int, str], NoReturn]) -> Indices:
+def match(ids: list[str], network: Network, fail: Callable[[int, str], NoReturn]) -> Indices:
     """The node of each of these different ids, as an index into `network.all_ids`, or -1 if it was left out.
 
     Generated nodes may take these ids.

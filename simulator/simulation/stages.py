@@ -16,9 +16,10 @@ from simulator.base.errors import MotesimError, blame, listed
 from simulator.base.machine import free_memory
 from simulator.base.streams import Streams
 from simulator.change.director import named
-from simulator.change.mobility import link_all_pairs
+from simulator.change.mobility import link_all_pairs, recorded_paths, with_nodes_of
 from simulator.engine.consensus.slicing import phase_memory
 from simulator.engine.jit.generators import seeded_globals
+from simulator.network.layout import Layout
 from simulator.network.network import Network
 from simulator.plugins.behaviour import Behaviour, Deployment, Setup
 from simulator.plugins.protocol import Assumption
@@ -51,11 +52,17 @@ def _prepare(loaded: Loaded) -> tuple[Network, Setup, Cast]:
             memory.require(memory.of_network(size, 2 * size), "size")
         with loaded.within("nodes"):
             _check_memory(scenario, size, size * min(getattr(scenario.network, "degree", 2), size - 1))
+    with loaded.within("mobility"):
+        paths = recorded_paths(scenario.mobility)
     with loaded.within("network"), _users_code("while laying out the network", scenario.network.lay_out):
-        layout = scenario.radio.lay_out(scenario.network, streams.generator("topology"))
+        layout = scenario.radio.lay_out(with_nodes_of(paths, scenario.network), streams.generator("topology"))
+        if not isinstance(layout, Layout):
+            raise TypeError(f"lay_out must return a Layout, not {type(layout).__name__}")
+        if not type(scenario.network).__module__.startswith("simulator.network."):
+            layout = layout.checked()
     if scenario.mobility:
         with loaded.within("mobility"):
-            layout = link_all_pairs(layout)
+            layout = link_all_pairs(layout, paths)
     protocols = scenario.consensus.average, scenario.consensus.extremes
     one_way = not (scenario.changing or any("two-way links" in protocol.assumes for protocol in protocols))
     network = Network(layout, scenario.network.min_quality, scenario.network.keep == "largest", one_way)

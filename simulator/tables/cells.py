@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any, Protocol
 
 import numpy as np
@@ -31,14 +32,29 @@ class Grid(Protocol):
 
 @dataclass
 class Cells:
-    """Rows of any length, without empty ones and comments. Row i is `lengths[i]` texts from `starts[i]`."""
+    """Rows of any length, without empty ones and comments.
+
+    Row i has `lengths[i]` texts, the first at `starts[i]` and the others `strides[i]` apart.
+    """
 
     texts: Texts
     starts: Indices
+    strides: Indices
     lengths: Indices
     lines: Indices
     separator: str = ""  # a workbook has none
     comments: list[str] = field(default_factory=list)  # those above the first row
+
+    @classmethod
+    def by_rows(cls, texts: Texts, lengths: Indices, lines: Indices) -> "Cells":
+        return cls(texts, np.cumsum(lengths) - lengths, np.ones(len(lines), np.int32), lengths, lines)
+
+    @classmethod
+    def by_columns(cls, texts: Texts, lines: Indices) -> "Cells":
+        strides, lengths = (
+            np.full(len(lines), count, np.int32) for count in (len(lines), len(texts) // len(lines))
+        )
+        return cls(texts, np.arange(len(lines), dtype=np.int32), strides, lengths, lines)
 
     @classmethod
     def of_rows(cls, rows: Iterable[tuple[int, Row]]) -> "Cells":
@@ -49,35 +65,73 @@ class Cells:
             texts += row
             lines.append(line)
             lengths.append(len(row))
-        counts = np.array(lengths, int)
-        return cls(pa.array(texts, pa.string()), np.cumsum(counts) - counts, counts, np.array(lines, int))
+        return cls.by_rows(pa.array(texts, pa.string()), np.array(lengths, np.int32), np.array(lines, int))
+
+    @classmethod
+    def stacked(cls, parts: list["Cells"]) -> "Cells":
+        before = np.cumsum([0, *(len(part.texts) for part in parts)]).tolist()
+        columns = (
+            (part.starts + count, part.strides, part.lengths, part.lines)
+            for part, count in zip(parts, before, strict=False)
+        )
+        starts, strides, lengths, lines = map(np.concatenate, zip(*columns, strict=True))
+        return cls(pa.concat_arrays([part.texts for part in parts]), starts, strides, lengths, lines)
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def __getitem__(self, rows: slice | Array) -> "Cells":
-        return replace(self, starts=self.starts[rows], lengths=self.lengths[rows], lines=self.lines[rows])
+        return replace(
+            self,
+            starts=self.starts[rows],
+            strides=self.strides[rows],
+            lengths=self.lengths[rows],
+            lines=self.lines[rows],
+        )
 
     def row(self, index: int) -> Row:
-        cells = self.texts.slice(self.starts[index], self.lengths[index])
-        return [cell.strip() for cell in cells.to_pylist()]
+        places = self.starts[index] + self.strides[index] * np.arange(self.lengths[index])
+        return [cell.strip() for cell in self.texts.take(places).to_pylist()]
 
     @cached_property
     def sample(self) -> list[Row]:
-        return [self.row(index) for index in range(min(len(self), SAMPLE))]
+        top = self[:SAMPLE]
+        texts = iter(top.each()[2].to_pylist())
+        return [list(islice(texts, length)) for length in top.lengths.tolist()]
 
     def column(self, at: int | Indices) -> Texts:
         """Empty where a row is too short. `at` may differ from row to row."""
-        absent = at >= self.lengths
-        if not absent.any():
-            return pc.utf8_trim_whitespace(self.texts.take(self.starts + at))
-        return pc.utf8_trim_whitespace(self.texts.take(pa.array(self.starts + at, mask=absent))).fill_null("")
+        if isinstance(at, int) and at == 0:
+            return self._first_column
+        return self._column(at)
+
+    @cached_property
+    def _first_column(self) -> Texts:
+        """It is asked for twice, since it also shows which rows are data."""
+        return self._column(0)
+
+    def _column(self, at: int | Indices) -> Texts:
+        places, absent = self.starts + at * self.strides, at >= self.lengths
+        if absent.any():
+            return _trimmed(self.texts.take(pa.array(places, mask=absent)).fill_null(""))
+        return _trimmed(self.texts.take(places))
 
     def each(self) -> tuple[Indices, Indices, Texts]:
         """The row, the place in its row and the text of every cell."""
         rows = np.repeat(np.arange(len(self)), self.lengths)
         places = np.arange(len(rows)) - (np.cumsum(self.lengths) - self.lengths)[rows]
-        return rows, places, pc.utf8_trim_whitespace(self.texts.take(self.starts[rows] + places))
+        return rows, places, _trimmed(self.texts.take(self.starts[rows] + places * self.strides[rows]))
+
+
+def _trimmed(texts: Texts) -> Texts:
+    """Most columns hold nothing but visible ASCII, which is far quicker to see than to trim."""
+    is_plain = np.frombuffer(texts.buffers()[2] or b"", np.int8).min(initial=127) > ord(" ")
+    return texts if is_plain else pc.utf8_trim_whitespace(texts)
+
+
+def holds(texts: Texts, character: str) -> bool:
+    """Whether it may occur in any of them; a quick test to put before a slow one."""
+    return bool((np.frombuffer(texts.buffers()[2] or b"", np.uint8) == ord(character)).any())
 
 
 def as_numpy(values: Texts) -> Array:
@@ -85,6 +139,8 @@ def as_numpy(values: Texts) -> Array:
 
 
 def matches(texts: Texts, pattern: str) -> Array:
+    if not len(texts):  # compiling takes a millisecond
+        return np.zeros(0, bool)
     return as_numpy(pc.match_substring_regex(texts, f"^(?:{pattern})$").fill_null(False))
 
 

@@ -39,10 +39,17 @@ class Top:
         self._width = max(1, usual(map(width, lower)))
         if len(lower) > 1 and width(lower[-1]) == 1:  # a closing word
             lower, self._width = lower[:-1], usual(map(width, lower[:-1]))
-        columns = [
-            [row[at] for row in lower if at < len(row) and self._holds(row[at])] for at in range(self._width)
-        ]
-        self._valued = [at for at, held in enumerate(columns) if held and all(map(_VALUE.fullmatch, held))]
+        while (
+            first and len(lower) > 1 and not any(map(_VALUE.fullmatch, lower[0]))
+        ):  # units, in a short table
+            lower = lower[1:]
+        self._valued = self._columns_of_values(lower)
+
+    def _columns_of_values(self, rows: list[Row]) -> list[int]:
+        columns = (
+            [row[at] for row in rows if at < len(row) and self._holds(row[at])] for at in range(self._width)
+        )
+        return [at for at, held in enumerate(columns) if held and all(map(_VALUE.fullmatch, held))]
 
     def _holds(self, cell: str) -> bool:
         return cell.lower() not in self._missing
@@ -59,7 +66,11 @@ class Top:
         header, at, data = named or self._by_shape(used)
         if header and data < len(self._rows):
             self._learn(data)
-            units = (self._is_units(row) for row in self._rows[data:][:MOST_UNIT_ROWS])
+            below = range(data, len(self._rows))[:MOST_UNIT_ROWS]
+            units = (
+                self._is_units(self._rows[at]) and not self._recurs(at, [*self._valued, *used])
+                for at in below
+            )
             data += [*units, False].index(False)
         return Start(header, at, data)
 
@@ -99,10 +110,13 @@ class Top:
             if words and not values and not self._recurs(at, used):
                 headings.append(at)
         if headings:
-            full = [at for at in headings if width(rows[at]) >= self._width] or headings
+            wide = [at for at in headings if width(rows[at]) >= self._width]
+            full = [at for at in wide if width(rows[at]) == self._width] or wide * (
+                self._cells.separator != " "
+            )
             distinct = [at for at in full if len(set(rows[at][: self._width])) == self._width]
-            at = (distinct or full)[0]
-            return Start(rows[at], at, headings[-1] + 1)
+            at = (distinct or full or headings[-1:] * bool(said) or [-1])[0]
+            return Start(rows[at] if at >= 0 else [], at, headings[-1] + 1)
         if said:
             at = next((at for at in range(titles, len(rows)) if width(rows[at]) >= self._width), titles)
             return Start(rows[at], at, at + 1)

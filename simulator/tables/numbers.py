@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simulator.base.arrays import Floats
-from simulator.tables.cells import MISSING, SAMPLE, Texts, as_numpy, matches
+from simulator.tables.cells import MISSING, SAMPLE, Texts, as_numpy, holds, matches
 
 Fail = Callable[[int, str], NoReturn]
 
@@ -45,6 +45,13 @@ def _cast(texts: Texts) -> Floats | None:
         return None
 
 
+def _with_points(texts: Texts) -> Texts:
+    """In place of commas. One byte for another, which is far quicker than Arrow's replacement."""
+    nulls, offsets, content = texts.buffers()
+    replaced = pa.py_buffer(bytes(content or b"").replace(b",", b"."))
+    return pa.Array.from_buffers(texts.type, len(texts), [nulls, offsets, replaced], offset=texts.offset)
+
+
 def shows_decimal_comma(texts: Texts) -> bool:
     return bool((matches(texts, _WITH_COMMA) & ~matches(texts, _WITH_POINT)).any())
 
@@ -54,8 +61,8 @@ def parse_numbers(texts: Texts, decimal: str | None, among_commas: bool, fail: F
     if decimal != "comma" and not among_commas and (plain := _cast(texts)) is not None:
         return plain
     has_comma = decimal == "comma" or (decimal is None and shows_decimal_comma(texts[:SAMPLE]))
-    if has_comma and not pc.any(pc.match_substring(texts, ".")).as_py():
-        plain = _cast(pc.replace_substring(texts, ",", "."))
+    if has_comma and not holds(texts, "."):
+        plain = _cast(_with_points(texts))
         if plain is not None:
             return plain
     given, texts = texts, pc.replace_substring(texts, "\N{MINUS SIGN}", "-")

@@ -9,19 +9,20 @@ import pyarrow.compute as pc
 
 from simulator.base.arrays import Array, Indices
 from simulator.base.errors import BadKey
-from simulator.tables.cells import SAMPLE, Cells, Row, Texts, as_numpy, fold, matches, usual, width
+from simulator.tables.cells import SAMPLE, Cells, Row, Texts, as_numpy, fold, holds, matches, usual, width
 from simulator.tables.understood import notice
 
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
-_WORD = r".*\pL\pL.*|\pL.*|\d+[-/:]\d.*"  # or a date or a time, but no number
+_WORD = r".*[^\x00-@]{2}.*|[^\x00-@\x{2212}].*|\d+[-/:]\d.*"  # or a date or a time, but no number
 _CLOCK = r"\d\d?:\d\d.*"
 
 
 def only_data(path: Path, cells: Cells, header: Row) -> Cells:
     """Without rows that are commented out, a header that comes again, and a closing word."""
     first, dropped = cells.column(0), np.zeros(len(cells), bool)
-    commented = as_numpy(pc.starts_with(first, "#"))
-    if commented.any() and not commented.all():  # else the ids start so
+    if (
+        holds(first, "#") and not (commented := as_numpy(pc.starts_with(first, "#"))).all()
+    ):  # else the ids start so
         dropped |= commented & ~matches(first, r"#[A-Z/0]+[!?]|#N/A")
         notice(path, cells.lines[dropped], "skipped a comment")
     if header and not header[0][:1].isdigit():

@@ -79,9 +79,7 @@ def _as_cells(grid: Cells | Typed) -> Cells:
         return grid
     order = sorted(range(len(grid.header)), key=lambda at: not grid.header[at].startswith("__index_level"))
     columns = [pa.concat_arrays([pa.array([grid.header[at]]), as_text(grid.column(at))]) for at in order]
-    rows = np.arange(len(grid))
-    texts = pa.concat_arrays(columns).take((rows[:, None] + len(grid) * np.arange(len(order))).ravel())
-    return Cells(texts, rows * len(order), np.full(len(grid), len(order)), rows)
+    return Cells.by_columns(pa.concat_arrays(columns), np.arange(len(grid)))
 
 
 def _below_titles(source: TableFile, cells: Cells) -> Cells:

@@ -56,15 +56,11 @@ class Table:
         return (self.header[self.columns[key]].strip() if self.header else "") or str(self.columns[key] + 1)
 
     def texts(self, key: str) -> list[str]:
-        return as_text(self.cells[key]).to_pylist()
+        return _spelled(self.cells[key]).to_pylist()
 
     def labels(self, key: str, unique: bool = False) -> tuple[list[str], Indices]:
         """The different ids in the order that they first occur, and each row's as an index into them."""
-        column = self.cells[key]
-        if pa.types.is_floating(column.type):  # whole numbers, which a gap has made floats
-            with suppress(pa.ArrowInvalid):
-                column = pc.if_else(pc.is_nan(column), None, column).cast(pa.int64())
-        encoded = as_text(column).dictionary_encode()
+        encoded = _spelled(self.cells[key]).dictionary_encode()
         names, indices = encoded.dictionary.to_pylist(), as_numpy(encoded.indices).astype(int)
         if "" in names:
             row = int(np.argmax(indices == names.index("")))
@@ -109,51 +105,59 @@ class Table:
     def times(self, key: str, numbers_too: bool = True) -> Floats:
         """Numbers as they are, or timestamps as seconds from the first one's midnight."""
         column = self._present(key)
-        rows = np.flatnonzero(as_numpy(column.is_valid()))
+        rows = np.flatnonzero(as_numpy(column.is_valid())) if column.null_count else np.arange(len(column))
         if not len(rows):
             return self.numbers(key)
-        times = np.full(len(column), np.nan)
         try:
-            seconds = self._seconds(key, column, rows, numbers_too)
+            plain = self._plain_times(key, column)
+            if plain is not None and not numbers_too:
+                raise Unsure(0, "it is not a date")
+            times = np.full(len(column), np.nan) if plain is None else plain
+            if plain is None:
+                times[rows] = self._seconds(key, column, rows)
         except Unsure as doubt:
             row = rows[doubt.index]
             self.fail(key, row, _doubt(as_text(column[row : row + 1])[0].as_py(), doubt, self.source))
-        if seconds is None:
-            return self.numbers(key)
-        times[rows] = seconds
-        self._keep(key, times, stamps=column)
+        self._keep(key, times, stamps=column if plain is None else None)
         return times
 
-    def _seconds(self, key: str, column: Texts, rows: Indices, numbers_too: bool) -> Floats | None:
-        """Of the rows that have a time. None if the times are plain numbers."""
+    def _plain_times(self, key: str, column: Texts) -> Floats | None:
+        """None if they are timestamps."""
         form, present = self.source.time_format, column.drop_null()
-        series = (
-            as_numpy(as_text(self.cells["id"]).dictionary_encode().indices)[rows]
-            if "id" in self.cells
-            else None
-        )
-        if pa.types.is_temporal(column.type):
-            seconds = timestamps.from_types(present)
-            return (
-                timestamps.past_midnight(seconds, timestamps.DAY, series)
-                if pa.types.is_time(column.type)
-                else seconds
-            )
-        if form == "number":
+        if pa.types.is_temporal(column.type) or form not in (None, "number"):
             return None
+        if form is None and column.type == pa.string() and not _mostly_numbers(present[:SAMPLE].to_pylist()):
+            return None
+        values = self._numbers(key, column)
+        return (
+            values if form or np.isnan(values).all() or not timestamps.are_stamps(values, present) else None
+        )
+
+    def _seconds(self, key: str, column: Texts, rows: Indices) -> Floats:
+        """Of the `rows` that have a timestamp."""
+
+        def series() -> Indices:
+            ids = self.cells.get("id")
+            return (
+                np.zeros(len(rows), int)
+                if ids is None
+                else as_numpy(as_text(ids).dictionary_encode().indices)[rows]
+            )
+
+        form, present = self.source.time_format, column.drop_null()
+        if pa.types.is_time(column.type):
+            return timestamps.past_midnight(timestamps.from_types(present), timestamps.DAY, series())
+        if pa.types.is_temporal(column.type):
+            return timestamps.from_types(present)
         if form == "spreadsheet":
             days = self._numbers(key, column)[rows]
             return np.round((days - np.floor(days[0])) * timestamps.DAY, 3)
-        if form:
-            return timestamps.from_format(as_text(present), form, series)
-        if column.type != pa.string() or _mostly_numbers(present[:SAMPLE].to_pylist()):
-            values = self._numbers(key, column)
-            if np.isnan(values).all() or not timestamps.are_stamps(values, present):
-                if not numbers_too:
-                    raise Unsure(0, "it is not a date")
-                return None
-            present = present if column.type == pa.string() else present.cast(pa.int64(), safe=False)
-        return timestamps.from_texts(as_text(present), series)
+        seconds, period = (
+            timestamps.from_format(_spelled(present), form)
+            if form
+            else timestamps.from_texts(_spelled(present))
+        )
+        return timestamps.past_midnight(seconds, period, series()) if period else seconds
 
     def _present(self, key: str) -> Texts:
         """The column, with nulls for the words that mean a missing value."""
@@ -186,6 +190,14 @@ class Table:
         if self.account.wanted:
             place = f"{self.columns[key] + 1}" + f" ({self.heading(key)})" * bool(self.header)
             self.account.columns[key] = understood.Column(place, self.lines, values, names, stamps)
+
+
+def _spelled(column: Texts) -> Texts:
+    """Whole numbers are spelled so, though a gap in their column may have made them floats."""
+    if pa.types.is_floating(column.type):
+        with suppress(pa.ArrowInvalid):
+            column = pc.if_else(pc.is_nan(column), None, column).cast(pa.int64())
+    return as_text(column)
 
 
 def _mostly_numbers(texts: list[str]) -> bool:

@@ -63,7 +63,8 @@ def from_types(values: Texts) -> Floats:
     return ticks / per_second
 
 
-def from_format(texts: Texts, form: str, series: Indices | None) -> Floats:
+def from_format(texts: Texts, form: str) -> tuple[Floats, float | None]:
+    """As `from_texts`, by a `strptime` format."""
     distinct = texts.dictionary_encode()
     indices, seconds, midnight = as_numpy(distinct.indices), [], None
     for index, text in enumerate(distinct.dictionary.to_pylist()):
@@ -73,26 +74,25 @@ def from_format(texts: Texts, form: str, series: Indices | None) -> Floats:
             raise Unsure(int(np.argmax(indices == index)), str(error)[:200]) from None
         midnight = midnight or moment.replace(hour=0, minute=0, second=0, microsecond=0)
         seconds.append((moment - midnight).total_seconds())
-    if re.search("%[djxcUWV]|%[Yymb]", form):
-        return np.array(seconds)[indices]
-    return past_midnight(np.array(seconds)[indices], DAY if re.search("%[HIX]", form) else HOUR, series)
+    period = None if re.search("%[djxcUWVYymbB]", form) else DAY if re.search("%[HIX]", form) else HOUR
+    return np.array(seconds)[indices], period
 
 
-def from_texts(texts: Texts, series: Indices | None) -> Floats:
-    """`series` tells apart the rows of different nodes."""
+def from_texts(texts: Texts) -> tuple[Floats, float | None]:
+    """The seconds and, for times without a date, the period after which their clock starts again."""
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             texts[:SAMPLE].cast(pa.timestamp("ns", zone))  # a cast that fails on every row is slow
             ticks = as_numpy(texts.cast(pa.timestamp("ns", zone)).cast(pa.int64()))
-            whole, part = np.divmod(ticks, 10**9)
-            return whole - whole[0] + np.floor(_parse(texts[:1])[0][0]) + part / 1e9
+            whole = ticks // 10**9
+            return whole - whole[0] + np.floor(_parse(texts[:1])[0][0]) + (ticks - whole * 10**9) / 1e9, None
     distinct = texts.dictionary_encode()
     indices = as_numpy(distinct.indices)
     try:
         seconds, period = _parse(distinct.dictionary)
     except Unsure as doubt:
         raise Unsure(int(np.argmax(indices == doubt.index)), doubt.why, doubt.remedy) from None
-    return past_midnight(seconds[indices], period, series) if period else seconds[indices]
+    return seconds[indices], period
 
 
 def _require(good: np.ndarray, why: str = "") -> None:
@@ -101,7 +101,6 @@ def _require(good: np.ndarray, why: str = "") -> None:
 
 
 def _parse(texts: Texts) -> tuple[Floats, float | None]:
-    """The seconds and, for times without a date, the period after which their clock starts again."""
     if not pc.all(pc.match_substring(texts, ":")).as_py():
         for pattern, spelling in _RESPELLINGS:
             texts = pc.replace_substring_regex(texts, pattern, spelling)
@@ -161,9 +160,14 @@ def _surroundings(texts: list[str]) -> Floats:
     return np.array([day_numbers(dates) if dates[0] else [0] * len(dates), offsets, halves], float)
 
 
-def past_midnight(seconds: Floats, period: float, series: Indices | None) -> Floats:
-    """A clock that falls back by half its period or more has started again."""
-    series = np.zeros(len(seconds), int) if series is None else series
+def past_midnight(seconds: Floats, period: float, series: Indices) -> Floats:
+    """A clock that falls back by half its period or more has started again.
+
+    `series` tells apart the rows of different nodes. If they are grouped, each has its own clock.
+    """
+    runs, steps = np.count_nonzero(np.diff(series)) + 1, np.diff(seconds)
+    if (runs == len(series) or runs > len(np.unique(series))) and (steps % period < period / 4).all():
+        series = np.zeros(len(series), int)
     order = np.argsort(series, kind="stable")
     clock, opens = seconds[order], np.r_[True, np.diff(series[order]) != 0]
     steps = np.where(opens, 0, np.diff(clock, prepend=0))
@@ -174,7 +178,14 @@ def past_midnight(seconds: Floats, period: float, series: Indices | None) -> Flo
                 row, "it is before the time above it, and has no date", "Sort the rows, or add dates."
             )
     turns, own = np.cumsum(wraps), np.cumsum(opens) - 1
-    starts_late = (clock[opens] < clock[opens].max() - period / 2) & wraps.any()  # after the others' midnight
+    starts_late = clock[opens] < clock[opens].max() - period / 2  # perhaps after the others' midnight
+    if starts_late.any() and not wraps.any():
+        if (clock[opens][starts_late].min() - clock.max()) % period > period / 4:
+            starts_late[:] = False
+        elif np.ptp(clock + period * starts_late[own]) > period / 2:
+            raise Unsure(
+                int(order[opens][starts_late][0]), "it may be before or after midnight", "Add dates."
+            )
     seconds = np.empty(len(clock))
     seconds[order] = clock + period * (turns - turns[opens][own] + starts_late[own])
     return seconds

@@ -15,6 +15,7 @@ from simulator.base.errors import listed
 
 log = logging.getLogger("motesim")
 ROWS, COLUMNS = 3, 8  # shown
+MOST_ACCOUNTS = 12  # a sweep reads its files again for each point
 
 
 class Column(NamedTuple):
@@ -87,8 +88,8 @@ def listening() -> Iterator[list[Account]]:
 
 def tell(title: str) -> Account:
     accounts = _accounts.get()
-    account = Account(title, accounts is not None)
-    if accounts is not None:
+    account = Account(title, accounts is not None and len(accounts) < MOST_ACCOUNTS)
+    if accounts is not None and account.wanted:
         accounts.append(account)
     return account
 
@@ -100,7 +101,7 @@ def notice(path: Path, lines: Indices, what: str) -> None:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def spanning(values: Array) -> str:

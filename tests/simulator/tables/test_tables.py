@@ -87,6 +87,7 @@ def links(folder, text, **keys):
         ("from to\n1 2\n2 3\n", {}, "123"),
         ("1 2\n2 3\n3 2\n2 2\n", {}, "123"),
         ("1 2\n", {}, "12"),
+        ("source,target\nm,s\n1,s\n1,2\n2,3\n3,4\n", {}, "ms1234"),
         ("a b\nb c\n", {}, "abc"),
         ("from to\na b\nb c\n", {"header": True}, "abc"),
         ("a b\nc d\n", {"header": False}, "abcd"),
