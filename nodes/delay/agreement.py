@@ -1,24 +1,26 @@
-"""The set-up over the radio: a reference, every node's first shift, one basis for all, and the bridges."""
+"""The set-up over the radio: a reference, every node's first shift, the noise, and one basis for all."""
 
 import math
+import zlib
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nodes.delay import start
 from nodes.delay.bases import SignalBasis, SineBasis, SplineBasis
-from nodes.delay.bridges import nominees
-from nodes.delay.fitting import Record, arrival_time, fit_alone
+from nodes.delay.fitting import Record, fit_alone
 from nodes.delay.keys import MOST_MODES, DelayKeys
-from nodes.delay.start import PADDING, Placement, Reference
+from nodes.delay.matching import Placement, place
+from nodes.delay.screening import Screened, baseline
+from nodes.delay.sketch import CLEARLY, FINEST, LEAST_NOISE, PADDING, Reference, arrival, sketch
+from nodes.delay.votes import Votes
 from nodes.shared import Shared, Steps
 from simulator import Floats, InputError, Sensor
 
-# Asking for rounds selects the rounds rule, whatever `consensus.stop` says. All nodes need the same bits.
-UNTIL_AGREED = 2**30
 # On sparse records, half of this can swing for ever, and twice it creeps and stops short.
 _KAPPA_FOR_SINES = {"bridges": 1.0, "relaxed": 2.0}
+MOST_REFERENCES = 3  # that are tried, since the loudest sensor may be a broken one
+GOOD_SHARE = 0.9  # of some other record, that a reference must explain to end the trials
 _shared = Shared()
 
 
@@ -30,95 +32,157 @@ class Choices:
     origin: float
     basis: SignalBasis
     penalty: Floats  # the diagonal of W
+    noise: float
     size_guess: float
     listed: dict[str, Any]  # for the results, under the keys that would override them
 
 
 @dataclass
 class Fitting:
-    """One node's part in the joint fit. A silent node has no record."""
+    """One node's part in the joint fit. A node that has no delay has no record."""
 
     choices: Choices
+    digest: int  # the same at all nodes that made these choices together
     record: Record | None  # its times count from the origin, and its offset is taken out
-    placement: Placement
+    placement: Placement  # from which it starts
+    matched_shift: float  # that of the search, which differs if it starts from arrival times
     is_reference: bool
+    outliers: int
     shift: float
     coefficients: Floats | None
-    path: list[float] = field(default_factory=list)  # the shift at the start of each round
-
-    @property
-    def rounds(self) -> int:
-        return len(self.path)
+    rounds: int = 0  # a newcomer takes over its neighbours' count
+    path: list[float] = field(default_factory=list)  # the shift at the start of each of its rounds
 
 
-class Abandoned(Exception):
-    """No node of the group heard a signal, or time ran out."""
+class _Trial(NamedTuple):
+    """One reference, as one node saw it."""
+
+    reference: Reference
+    leads: bool
+    record: Record | None  # the samples that it keeps, in the reference's time
+    placement: Placement
+    matched_shift: float
+    outliers: int
 
 
-def _largest(sensor: Sensor, values: Any, taking_part: bool) -> Steps:
-    result = yield sensor.maximum(values, taking_part, rounds=UNTIL_AGREED)
-    if not sensor.unanimous or np.isnan(result).all():
-        raise Abandoned
-    return result
+class _Tally(NamedTuple):
+    """The largest of each over the nodes. NaN if none had anything to say."""
+
+    share: float
+    clear: float
+    quietness: float  # minus the scatter, at the reference's gain
+    before: float  # minus the first aligned time
+    last: float
+    size_guess: float
 
 
-def set_up(
-    keys: DelayKeys, sensor: Sensor, record: Record | None, loudness: float, size_guess: float
+def set_up(keys: DelayKeys, sensor: Sensor, votes: Votes, own: Screened | None, size_guess: float) -> Steps:
+    """Returns the node's `Fitting`, or None if no node has a signal."""
+    trials: list[tuple[_Trial, _Tally]] = []
+    lot = zlib.crc32(sensor.id.encode()) / 2**46  # breaks ties, and is the same after a reboot
+    rank = own.rank + lot if own else math.nan
+    while len(trials) < MOST_REFERENCES and not any(tally.share >= GOOD_SHARE for _, tally in trials):
+        if math.isnan(best := (yield from votes.largest([rank]))[0]):
+            break
+        trials.append((yield from _try(keys, votes, own, rank == best, size_guess, despike=True)))
+        rank = math.nan if rank == best else rank
+    if trials and all(math.isnan(tally.share) for _, tally in trials):
+        # A click of one sample, at each of several sensors, looks like an outlier at each.
+        rank = lot if own and 0 < own.faulty.sum() <= 3 else math.nan
+        best, others = yield from votes.largest([rank, -rank])
+        if best > -others:
+            trials.append((yield from _try(keys, votes, own, rank == best, size_guess, despike=False)))
+    # A later reference must be clearly better.
+    merits = [np.nan_to_num(tally.share, nan=-1) - 0.05 * index for index, (_, tally) in enumerate(trials)]
+    if not trials or math.isnan((chosen := trials[int(np.argmax(merits))])[1].last):
+        return None
+    return _prepare(keys, votes.digest, *chosen)
+
+
+def _try(
+    keys: DelayKeys, votes: Votes, own: Screened | None, leads: bool, size_guess: float, despike: bool
 ) -> Steps:
-    """Returns the node's `Fitting`. `record` is None at a silent node."""
-    loudest, lot = (yield from _largest(sensor, loudness, loudness > 0)), sensor.rng.random()
-    leads = (yield from _largest(sensor, lot, loudness == loudest)) == lot and loudness == loudest
-    mine = _describe(keys, record) if leads and record else np.zeros(len(Reference._fields))
-    reference = Reference(*(yield from _largest(sensor, mine, leads)).tolist())
-    record = record and record._replace(times=record.times - reference.origin)
+    facts: Any = np.full(len(Reference._fields), math.nan)
+    mine = np.zeros(0)
+    if leads and own:
+        length = keys.basis.length and keys.basis.length * math.sqrt(2)
+        facts, mine = sketch(own.clean if despike else own.whole, length, keys.calibrate, despike)
+    reference = Reference(*(yield from votes.told(facts)).tolist())
+    basis = _shared(Reference.basis, reference)
+    leads = leads and reference == facts
+    curve = _shared(basis.curve, (yield from votes.told(mine if leads else basis.eigenvalues * math.nan)))
 
-    placement = Placement(math.nan, math.nan, math.nan)
-    if keys.searches:
-        basis, padding = _shared(Reference.basis, reference), PADDING * reference.length
-        sketch = np.zeros(len(basis.eigenvalues))
-        if leads and record:
-            sketch = fit_alone(record._replace(values=record.values - reference.baseline), basis, -padding)
-        curve = _shared(basis.curve, (yield from _largest(sensor, sketch, leads)))
-        if record:
-            own = Placement(0.0, 1.0, reference.baseline)
-            placement = own if leads else start.place(record, reference, curve, keys.calibrate)
-    elif record:
-        level = start.baseline(record) * keys.calibrate
-        placement = Placement(_arrival(record, level) - reference.arrival, 1.0, level)
+    trial = _Trial(reference, leads, None, Placement(), math.nan, 0)
+    tally = _Tally(math.nan, math.nan, math.nan, math.nan, math.nan, size_guess)
+    found = own and place(own, reference, curve, keys.calibrate, despike)
+    if own and leads:
+        placement, faulty = found or (Placement(), own.faulty & despike)
+        found = placement._replace(shift=0.0, gain=1.0, offset=reference.baseline), faulty
+    if own and found:
+        trial = _placed(keys, trial, own, *found)
+    if trial.record:
+        placement, aligned = trial.placement, trial.record.times - trial.placement.shift
+        if not leads:
+            quietness = -placement.scatter / abs(placement.gain)
+            tally = tally._replace(share=placement.share, clear=placement.clear, quietness=quietness)
+        if not leads or (own and own.lively):
+            tally = tally._replace(before=-aligned[0], last=aligned[-1])
+    return trial, _Tally(*(yield from votes.largest(tally)).tolist())
 
-    aligned = record.times - placement.shift if record else np.zeros(1)
-    reach = yield from _largest(sensor, [-aligned.min(), aligned.max()], record is not None)
-    choices = _shared(_choose, keys, reference, -float(reach[0]), float(reach[1]), size_guess)
+
+def _placed(keys: DelayKeys, trial: _Trial, own: Screened, placement: Placement, faulty: Any) -> _Trial:
+    """With the node's samples, less the faulty ones and those too far from the reference's stretch."""
+    reference, matched_shift = trial.reference, placement.shift
+    record = own.whole._replace(times=own.whole.times - reference.origin).only(~faulty)
+    room = max(FINEST * reference.length - reference.duration, 0) / 2 + reference.length
+    record = record.only(
+        np.abs(record.times - matched_shift - reference.duration / 2) <= reference.duration / 2 + room
+    )
+    if len(record.times) < 2:
+        return trial
+    if not (keys.searches or trial.leads):
+        level = baseline(record._replace(noise=reference.noise)) * keys.calibrate
+        late = arrival(Record(record.times, record.values - level, reference.noise)) - reference.arrival
+        placement = placement._replace(shift=late, gain=1.0, offset=level)
+    return _Trial(reference, trial.leads, record, placement, matched_shift, int(faulty.sum()))
+
+
+def _prepare(keys: DelayKeys, digest: int, trial: _Trial, tally: _Tally) -> Fitting:
+    reference, record, placement = trial.reference, trial.record, trial.placement
+    # For the joint fit, noise is whatever the records do not share. The closest match shows how much that is.
+    noise, scatter = reference.noise, max(-tally.quietness, LEAST_NOISE * math.sqrt(reference.power))
+    if scatter > CLEARLY * noise or (scatter < noise / 1.5 and noise != keys.known_noise):
+        noise = scatter
+    first, last = min(-tally.before, 0.0), max(tally.last, reference.duration)
+    choices = _shared(_choose, keys, reference, first, last, noise, tally.size_guess)
+    if trial.leads:
+        placement = placement._replace(clear=tally.clear == 1)
     coefficients = None
     if record:
-        since = record.times - (choices.origin - reference.origin)
-        record = Record(since, record.values - placement.offset, record.noise, placement.gain)
-        coefficients = fit_alone(record, choices.basis, placement.shift)
-    return Fitting(choices, record, placement, leads, placement.shift, coefficients)
-
-
-def _arrival(record: Record, level: float) -> float:
-    """A record can be loud without reaching four times its noise; then its peak will do."""
-    values = record.values - level
-    return arrival_time(Record(record.times, values, min(record.noise, np.abs(values).max() / 4)))
-
-
-def _describe(keys: DelayKeys, record: Record) -> Reference:
-    origin, level = record.times.min(), start.baseline(record) * keys.calibrate
-    own = Record(record.times - origin, record.values - level, record.noise)
-    reference = Reference(
-        origin, own.times.max(), len(own.times), np.mean(own.values**2), level, _arrival(own, 0), 0
-    )
-    if keys.basis.length:
-        return reference._replace(
-            length=max(keys.basis.length * math.sqrt(2), reference.duration / start.FINEST)
+        # A rough record counts for less, and a strong one for no more than the penalty can hold.
+        own = (
+            placement.scatter if placement.scatter > CLEARLY * noise * min(abs(placement.gain), 1) else noise
         )
-    if keys.searches or keys.basis.kind == "sines":
-        return reference._replace(length=start.likeliest_length(own, reference))
-    return reference
+        own = max(own, noise * abs(placement.gain) / CLEARLY)
+        since = record.times - (choices.origin - reference.origin)
+        record = Record(since, record.values - placement.offset, own, placement.gain)
+        coefficients = fit_alone(record, choices.basis, placement.shift)
+    return Fitting(
+        choices,
+        digest,
+        record,
+        placement,
+        trial.matched_shift,
+        trial.leads,
+        trial.outliers,
+        placement.shift,
+        coefficients,
+    )
 
 
-def _choose(keys: DelayKeys, reference: Reference, first: float, last: float, size_guess: float) -> Choices:
+def _choose(
+    keys: DelayKeys, reference: Reference, first: float, last: float, noise: float, size_guess: float
+) -> Choices:
     """The basis and the penalty, given the span of all aligned samples in the reference's time."""
     given = keys.basis
     basis: SignalBasis
@@ -145,7 +209,7 @@ def _choose(keys: DelayKeys, reference: Reference, first: float, last: float, si
         keys.kappa or (0.5 if basis.anchored else _KAPPA_FOR_SINES[keys.method]),
         keys.rate or reference.samples / reference.duration,
     )
-    penalty = 2 * kappa * (rate * window / keys.noise**2 + 1 / (size_guess * basis.eigenvalues))
+    penalty = 2 * kappa * (rate * window / noise**2 + 1 / (size_guess * basis.eigenvalues))
     chosen = {
         "kind": given.kind,
         "size": len(penalty),
@@ -153,19 +217,5 @@ def _choose(keys: DelayKeys, reference: Reference, first: float, last: float, si
         "window": window,
         "amplitude": amplitude,
     }
-    return Choices(
-        reference, origin, basis, penalty, size_guess, {"basis": chosen | own, "kappa": kappa, "rate": rate}
-    )
-
-
-def find_bridges(keys: DelayKeys, sensor: Sensor) -> Steps:
-    """The bridges among the node and its neighbours."""
-    if keys.bridges == "elected":
-        lists = yield sensor.exchange(sensor.neighbours)
-        mine = sorted(nominees(sensor.id, {sensor.id: sensor.neighbours, **lists}))
-        theirs = yield sensor.exchange(mine)
-        is_bridge = any(sensor.id in named for named in (mine, *theirs.values()))
-    else:
-        is_bridge = sensor.local
-    flags = {sensor.id: is_bridge or not sensor.neighbours, **(yield sensor.exchange(is_bridge))}
-    return [name for name, flag in flags.items() if flag]
+    listed = {"basis": chosen | own, "kappa": kappa, "rate": rate, "noise": noise}
+    return Choices(reference, origin, basis, penalty, noise, size_guess, listed)

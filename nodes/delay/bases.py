@@ -17,15 +17,16 @@ class Curve:
     """A signal tabulated at even steps from time 0, and zero outside the table."""
 
     def __init__(self, step: float, values: Floats) -> None:
-        self._rate, self._end = 1 / step, len(values) + 1
-        self._values = np.concatenate([[0.0], values, [0.0]])
-        self._slopes = np.diff(self._values, append=0.0)
-        self._slopes[0] = 0.0  # a signal may start with a step
+        padded, slopes = np.zeros((2, len(values) + 2))
+        padded[1:-1] = values
+        slopes[1:-1] = padded[2:] - values  # the first stays zero, since a signal may start with a step
+        self.table = 1 / step, padded, slopes
 
     def __call__(self, times: Floats) -> Floats:
-        place = np.minimum(np.maximum(times * self._rate + 1, 0), self._end)
+        rate, values, slopes = self.table
+        place = np.minimum(np.maximum(times * rate + 1, 0), len(values) - 1)
         cell = place.astype(np.intp)
-        return self._values[cell] + (place - cell) * self._slopes[cell]
+        return values[cell] + (place - cell) * slopes[cell]
 
 
 class SignalBasis(ABC):

@@ -2,6 +2,10 @@
 
 import heapq
 from collections.abc import Collection, Mapping
+from typing import Any
+
+from nodes.shared import Steps
+from simulator import Sensor
 
 Neighbours = Mapping[str, Collection[str]]
 
@@ -56,3 +60,25 @@ def nominees(node: str, neighbours: Neighbours) -> set[str]:
 
 def local_bridges(neighbours: Neighbours) -> set[str]:
     return {bridge for node in neighbours for bridge in nominees(node, neighbours)}
+
+
+def find_bridges(sensor: Sensor, elect: bool, patience: float) -> Steps:
+    """The bridges among the node and its neighbours, or None if these change or do not answer in time."""
+    neighbours, is_bridge = sensor.neighbours, sensor.local
+
+    def ask(value: Any) -> Steps:
+        step: Any = sensor.exchange(value)
+        yield step | sensor.sleep(patience)
+        if not step.triggered or None in step.value.values() or set(step.value) != set(neighbours):
+            sensor.exchange(None, timeout=patience)  # ends the open step, and warns the neighbours
+            raise TimeoutError
+        return step.value
+
+    try:
+        if elect:
+            mine = sorted(nominees(sensor.id, {sensor.id: neighbours, **(yield from ask(neighbours))}))
+            is_bridge = any(sensor.id in named for named in (mine, *(yield from ask(mine)).values()))
+        flags = {sensor.id: is_bridge or not neighbours, **(yield from ask(bool(is_bridge)))}
+    except TimeoutError:
+        return None
+    return [name for name, flag in flags.items() if flag] or None

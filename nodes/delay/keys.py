@@ -11,6 +11,7 @@ from nodes.size.guess import GuessesSize, SizeGuess
 from simulator import BadKey, Column, DataFile, Deployment, Duration, Floats, Settings, expecting
 
 MOST_MODES = 3000
+GENERATED_NOISE = 0.05
 NodeId = Annotated[str, WithJsonSchema({"type": ["string", "number"]})]
 Span = Annotated[tuple[float, float], expecting("[low, high]")]
 
@@ -93,7 +94,9 @@ class Signal(Settings):
 
 
 class DelayKeys(GuessesSize):
-    noise: float = Field(0.05, gt=0, description="Standard deviation of the noise. Give it with `data`.")
+    noise: float | None = Field(
+        None, gt=0, description="Standard deviation of the noise. Default: estimated for `data`, else 0.05."
+    )
     data: RecordFile | None = Field(None, description="Real records, in place of generated ones.")
     signal: Signal = Field({}, validate_default=True, description="The generated records.")
     method: Literal["bridges", "relaxed"] = Field(
@@ -123,15 +126,13 @@ class DelayKeys(GuessesSize):
         le=3600,
         description="Between a node's rounds. Default: 1 s, or more if the channel needs it.",
     )
-    max_rounds: int = Field(1000, ge=1, description="The nodes give up at their first test after so many.")
+    max_rounds: int = Field(1000, ge=1, description="The nodes give up after so many.")
     size_guess: SizeGuess = Field(
         1.0, description="The prior counts once at each node, over this. `estimate` makes it once in all."
     )
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.data and "noise" not in self.model_fields_set:
-            raise BadKey("noise", "real records need their noise level. Add it, in the unit of the values.")
         if self.data and self.signal != Signal():
             raise BadKey("signal", "is for generated records, and these come from data. Remove it.")
         if self.data and isinstance(self.data.value, list):
@@ -141,12 +142,16 @@ class DelayKeys(GuessesSize):
         return self
 
     @property
+    def known_noise(self) -> float | None:
+        return self.noise or (None if self.data else GENERATED_NOISE)
+
+    @property
     def searches(self) -> bool:
         return self.start == "search" or (self.start == "auto" and self.basis.kind == "sines")
 
     def recording(self, deployment: Deployment) -> Recording:
         if self.data is None:
-            return self.signal.record(deployment.rng, deployment.size, self.noise)
+            return self.signal.record(deployment.rng, deployment.size, self.noise or GENERATED_NOISE)
         if self.data.columns:
             nodes, rows = deployment.read_columns(self.data, self.data.columns, self.data.time)
         else:
