@@ -28,6 +28,8 @@ class Coupling(ABC):
         self.disagreement = np.zeros((len(partners), len(penalty)))  # with each partner, in coefficients
         self.rumour: Floats | None = None  # coefficients for a node without a record to start from
         self.heard_relaxed = False
+        self._unheard = set(partners) - {sensor.id}
+        self._lags: list[float] = []
         self._first_code = digest * _MOST_SLICES * _KINDS
         self._outbox: list[tuple[str | None, Floats]] = []
         self._paced = sensor.pace(1) > 0
@@ -36,19 +38,29 @@ class Coupling(ABC):
         self.slices = slices_of(sensor, len(penalty))
 
     def listen(self) -> None:
-        newest, whole = self._newest, len(self.slices) == 1
-        for letter in self.sensor.unread():
+        newest, count, letters = self._newest, len(self.slices), self.sensor.unread()
+        whole = count == 1
+        if letters:
+            self._lags.append(letters[-1].time - letters[-1].value.item(0))
+        for letter in letters:
             sender, message = letter.sender, letter.value
             sent, code = message.item(0), message.item(1)
             index, kind = divmod(int(code) - self._first_code, _KINDS)
-            if 0 <= index < len(self.slices) and sent > newest.get((sender, code), -1.0):
+            if 0 <= index < count and sent > newest.get((sender, code), -1.0):
                 newest[sender, code], values = sent, message[_HEAD:]
                 self.heard_relaxed |= kind == RELAXED
                 if not whole:
                     vector = self._latest.setdefault((sender, kind), np.full(len(self.penalty), np.nan))
                     vector[self.slices[index]], values = values, vector
                 if whole or not np.isnan(values).any():
+                    self._unheard.discard(sender)
                     self.hear(sender, kind, values, self.slices[index])
+
+    def review(self) -> tuple[bool, float]:
+        """Since the last review: whether every partner was heard, and how long messages were under way."""
+        complete, lag = not self._unheard, sum(self._lags) / max(len(self._lags), 1)
+        self._unheard, self._lags = set(self.partners) - {self.sensor.id}, []
+        return complete, lag
 
     def send(self, to: str | None, kind: int, vector: Floats) -> None:
         now = self.sensor.now

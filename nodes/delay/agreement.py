@@ -12,7 +12,7 @@ from nodes.delay.fitting import Record, fit_alone
 from nodes.delay.keys import MOST_MODES, DelayKeys
 from nodes.delay.matching import Placement, place
 from nodes.delay.screening import Screened, baseline
-from nodes.delay.sketch import CLEARLY, FINEST, LEAST_NOISE, PADDING, Reference, arrival, sketch
+from nodes.delay.sketch import CLEARLY, LEAST_NOISE, PADDING, Reference, arrival, focus, sketch
 from nodes.delay.votes import Votes
 from nodes.shared import Shared, Steps
 from simulator import Floats, InputError, Sensor
@@ -73,6 +73,7 @@ class _Tally(NamedTuple):
     quietness: float  # minus the scatter, at the reference's gain
     before: float  # minus the first aligned time
     last: float
+    signal: float  # 1 if the node matched, or leads with a record that is plainly more than noise
     size_guess: float
 
 
@@ -94,7 +95,7 @@ def set_up(keys: DelayKeys, sensor: Sensor, votes: Votes, own: Screened | None, 
             trials.append((yield from _try(keys, votes, own, rank == best, size_guess, despike=False)))
     # A later reference must be clearly better.
     merits = [np.nan_to_num(tally.share, nan=-1) - 0.05 * index for index, (_, tally) in enumerate(trials)]
-    if not trials or math.isnan((chosen := trials[int(np.argmax(merits))])[1].last):
+    if not trials or not (chosen := trials[int(np.argmax(merits))])[1].signal:
         return None
     return _prepare(keys, votes.digest, *chosen)
 
@@ -113,31 +114,36 @@ def _try(
     curve = _shared(basis.curve, (yield from votes.told(mine if leads else basis.eigenvalues * math.nan)))
 
     trial = _Trial(reference, leads, None, Placement(), math.nan, 0)
-    tally = _Tally(math.nan, math.nan, math.nan, math.nan, math.nan, size_guess)
+    tally = _Tally(math.nan, math.nan, math.nan, math.nan, math.nan, 0, size_guess)
     found = own and place(own, reference, curve, keys.calibrate, despike)
     if own and leads:
         placement, faulty = found or (Placement(), own.faulty & despike)
         found = placement._replace(shift=0.0, gain=1.0, offset=reference.baseline), faulty
     if own and found:
-        trial = _placed(keys, trial, own, *found)
+        trial = _placed(keys, trial, own, _shared(focus, reference, curve), *found)
     if trial.record:
         placement, aligned = trial.placement, trial.record.times - trial.placement.shift
         if not leads:
             quietness = -placement.scatter / abs(placement.gain)
             tally = tally._replace(share=placement.share, clear=placement.clear, quietness=quietness)
-        if not leads or (own and own.lively):
-            tally = tally._replace(before=-aligned[0], last=aligned[-1])
+        tally = tally._replace(
+            before=-aligned[0], last=aligned[-1], signal=not leads or bool(own and own.lively)
+        )
     return trial, _Tally(*(yield from votes.largest(tally)).tolist())
 
 
-def _placed(keys: DelayKeys, trial: _Trial, own: Screened, placement: Placement, faulty: Any) -> _Trial:
-    """With the node's samples, less the faulty ones and those too far from the reference's stretch."""
+def _placed(
+    keys: DelayKeys,
+    trial: _Trial,
+    own: Screened,
+    span: tuple[float, float],
+    placement: Placement,
+    faulty: Any,
+) -> _Trial:
+    """With the node's samples, less the faulty ones and those outside the reference's `span`."""
     reference, matched_shift = trial.reference, placement.shift
     record = own.whole._replace(times=own.whole.times - reference.origin).only(~faulty)
-    room = max(FINEST * reference.length - reference.duration, 0) / 2 + reference.length
-    record = record.only(
-        np.abs(record.times - matched_shift - reference.duration / 2) <= reference.duration / 2 + room
-    )
+    record = record.only(slice(*record.times.searchsorted(np.add(span, matched_shift))))
     if len(record.times) < 2:
         return trial
     if not (keys.searches or trial.leads):
@@ -153,8 +159,7 @@ def _prepare(keys: DelayKeys, digest: int, trial: _Trial, tally: _Tally) -> Fitt
     noise, scatter = reference.noise, max(-tally.quietness, LEAST_NOISE * math.sqrt(reference.power))
     if scatter > CLEARLY * noise or (scatter < noise / 1.5 and noise != keys.known_noise):
         noise = scatter
-    first, last = min(-tally.before, 0.0), max(tally.last, reference.duration)
-    choices = _shared(_choose, keys, reference, first, last, noise, tally.size_guess)
+    choices = _shared(_choose, keys, reference, -tally.before, tally.last, noise, tally.size_guess)
     if trial.leads:
         placement = placement._replace(clear=tally.clear == 1)
     coefficients = None
@@ -192,7 +197,7 @@ def _choose(
         window = given.window or reference.origin - origin + last + PADDING * length
         size, amplitude = (
             given.size or SineBasis.usual_size(window, length),
-            given.amplitude or reference.power,
+            given.amplitude or max(reference.power - reference.noise**2, reference.power / 50),
         )
         if not (window > 0 and size <= MOST_MODES):
             problem = (
@@ -205,8 +210,10 @@ def _choose(
         window = given.window or max(last - reference.arrival, reference.duration / 10)
         beta, amplitude = given.beta or 5 / window, given.amplitude or 1000 * reference.power
         basis, own = SplineBasis(window, beta, amplitude, given.size or 10, given.pinned), {"beta": beta}
+    # Where the noise outweighs the signal, the shifts swing unless the nodes are tied more firmly.
+    faintness = min(max(2 * noise**2 / amplitude, 1.0), 4.0)
     kappa, rate = (
-        keys.kappa or (0.5 if basis.anchored else _KAPPA_FOR_SINES[keys.method]),
+        keys.kappa or (0.5 if basis.anchored else _KAPPA_FOR_SINES[keys.method] * faintness),
         keys.rate or reference.samples / reference.duration,
     )
     penalty = 2 * kappa * (rate * window / noise**2 + 1 / (size_guess * basis.eigenvalues))

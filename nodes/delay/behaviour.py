@@ -84,10 +84,7 @@ class TimeDelay(DelayKeys):
         progress = yield from Rounds(self, sensor, fitting, bridges).run(votes)
         sensor.report(rounds=fitting.rounds)
         # The margin speaks only for the lobe that the search found.
-        if (
-            abs(fitting.shift - progress.reference_shift - fitting.matched_shift)
-            > fitting.choices.reference.length
-        ):
+        if abs(fitting.shift - progress.reference_shift - fitting.matched_shift) > placement.reach:
             sensor.report(ambiguous=True)
 
     def score(self, group: Group) -> Score:

@@ -124,7 +124,7 @@ class DelayKeys(GuessesSize):
         None,
         gt=0,
         le=3600,
-        description="Between a node's rounds. Default: 1 s, or more if the channel needs it.",
+        description="Between a node's rounds. Default: 1 s, or more if the radio needs it.",
     )
     max_rounds: int = Field(1000, ge=1, description="The nodes give up after so many.")
     size_guess: SizeGuess = Field(

@@ -8,12 +8,13 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import fft
 from scipy.special import fdtri
 
 from nodes.delay import kernels
-from nodes.delay.bases import ROUNDING, Curve
+from nodes.delay.bases import Curve
 from nodes.delay.fitting import Record
-from nodes.delay.screening import FALSE_ALARM, FEW, Screened, outliers_beside, white_noise
+from nodes.delay.screening import FALSE_ALARM, FEW, Screened, is_structured, outliers_beside, white_noise
 from nodes.delay.sketch import PADDING, Reference
 from simulator import Floats
 
@@ -22,9 +23,9 @@ CLEAR_MARGIN = 6.0  # odds of 20 to 1
 GAIN_CHARGE = 4.0  # for a lobe that needs a gain or an offset. It cannot make a margin clear by itself
 SIGN_CHARGE = 10.0  # for one that needs a negative gain
 OVERLAP_CHARGE = 12.0  # for one that explains e times less of the record
-WIDEST_ERROR = 0.4  # lengths, for the standard error of a clear delay
 CURVE_ERROR = 0.01  # of the signal. Lobes that differ by less are alike, however clean the records
 LEAST_SHARE = 0.4  # of what is not white noise, that a clear match explains
+_DIRECT = 10**6  # samples times shifts, beyond which a scan goes by Fourier transforms
 
 
 class Placement(NamedTuple):
@@ -33,6 +34,7 @@ class Placement(NamedTuple):
     offset: float = math.nan
     scatter: float = math.nan  # the deviation of the residuals
     margin: float = math.nan  # by which the next best lobe is less likely
+    reach: float = math.nan  # of its lobe, to either side
     share: float = 0.0  # of the record's variation, apart from white noise, that the curve explains
     clear: bool = False
 
@@ -62,16 +64,40 @@ class _Slider:
         return self.times.searchsorted(self.ends + shifts)
 
     def fit(self, shifts: Floats, values: Floats | None = None) -> _Lobes:
-        """With one Gauss-Newton step in each shift."""
         values = self.values if values is None else values
         mean = values.mean()
         sums = kernels.overlap_sums(self.times, values - mean, self.curve.table, shifts, self.spans(shifts))
+        return self._solved(shifts, sums, mean)
+
+    def scan(self) -> _Lobes:
+        """At every shift that leaves an overlap, in steps of a fifth of the length."""
+        step, (start, end), mean = self.length / 5, self.ends[:, 0], self.values.mean()
+        # Gaps in the record that are longer than the curve need no visit.
+        breaks = 1 + np.flatnonzero(np.diff(self.times) > end - start + 2 * step)
+        parts = zip(np.split(self.times, breaks), np.split(self.values - mean, breaks), strict=True)
+        grid, shifts, sums = np.arange(start, end, step), [], []
+        for times, values in parts:
+            cells = np.rint((times - times[0]) / step).astype(int)
+            shifts.append(times[0] - grid[-1] + step * np.arange(cells[-1] + len(grid)))
+            if len(times) * len(grid) < _DIRECT:
+                spans = times.searchsorted(self.ends + shifts[-1])
+                sums.append(kernels.overlap_sums(times, values, self.curve.table, shifts[-1], spans))
+            else:
+                sums.append(_correlated_sums(cells, values, self.curve(grid), step))
+        return self._solved(np.concatenate(shifts), np.hstack(sums), mean)
+
+    def _solved(self, shifts: Floats, sums: Floats, mean: float) -> _Lobes:
+        """With one Gauss-Newton step in each shift. The sums are of the values less their `mean`."""
         count, y, f, s, yy, yf, ys, ff, fs, ss = sums
         most, some = self.length / 4, np.maximum(count, 1)
         tiny = 1e-12 * some * self.reference.power
         plain_step = np.clip((fs - ys - mean * s) / (ss + tiny / self.length**2), -most, most)
         yy, yf, ys = yy - y * y / some, yf - y * f / some, ys - y * s / some
-        ff, fs, ss = ff - f * f / some + tiny, fs - f * s / some, ss - s * s / some + tiny / self.length**2
+        ff, fs, ss = (
+            np.abs(ff - f * f / some) + tiny,
+            fs - f * s / some,
+            ss - s * s / some + tiny / self.length**2,
+        )
         gain = yf / ff
         steepness = np.maximum(ss - fs * fs / ff, tiny / self.length**2)
         step = np.clip(gain * (gain * fs - ys) / (gain * gain * steepness + 1e-300), -most, most)
@@ -82,11 +108,7 @@ class _Slider:
 
     def candidates(self, signed: bool) -> tuple[_Lobes, int, int] | None:
         """The lobes that match well, the one that matches over most samples, and the count of all."""
-        step, first = self.length / 5, self.times[0] - self.ends[1, 0]
-        shifts = first + step * np.arange(
-            math.ceil((self.times[-1] - self.ends[0, 0] - first) / step - ROUNDING)
-        )
-        scan = self.fit(shifts)
+        scan = self.scan()
         allowed = (scan.samples >= min(0.7 * scan.samples.max(), FEW / 2)) & (signed | (scan.free[1] > 0))
         share = np.where(allowed, scan.explained / (scan.explained + scan.left), 0)
         # The cap keeps the grid's coarseness from ranking the lobes of a clean record.
@@ -108,7 +130,7 @@ class _Slider:
         return self.residuals(shift - PADDING * self.length, gain, offset - self.reference.baseline)
 
     def coverage(self, inside: slice) -> float:
-        """The overlap's share of the samples that could overlap, or of the record's energy if that is more."""
+        """The overlap's share of the samples that could overlap, or of the energy if that is more."""
         most = (
             self.times.searchsorted(self.times + self.reference.duration) - np.arange(len(self.times))
         ).max()
@@ -124,14 +146,27 @@ class _Slider:
         return float(np.average(near.explained, weights=np.where(near.free[1] == 0, 1e-300, energy)))
 
 
+def _correlated_sums(cells: Any, values: Floats, curve: Floats, step: float) -> Floats:
+    """`overlap_sums` for all shifts at once, with each sample moved to the nearest cell of the curve's grid."""
+    count, slope = cells[-1] + len(curve), np.gradient(curve, step)
+    size = fft.next_fast_len(count, real=True)
+    n, y, yy = (fft.rfft(np.bincount(cells, values**power), size) for power in range(3))
+    rows = np.ones(len(curve)), curve, slope, curve**2, curve * slope, slope**2
+    one, f, s, ff, fs, ss = (fft.rfft(row[::-1], size) for row in rows)
+    pairs = (n, one), (y, one), (n, f), (n, s), (yy, one), (y, f), (y, s), (n, ff), (n, fs), (n, ss)
+    sums = np.array([fft.irfft(ours * theirs, size)[:count] for ours, theirs in pairs])
+    sums[0] = np.rint(sums[0])
+    return sums
+
+
 def place(
     screened: Screened, reference: Reference, curve: Curve, calibrate: bool, despike: bool
 ) -> tuple[Placement, Any] | None:
     """The best placement and the faulty samples, or None if the record does not match the curve."""
     whole = screened.whole._replace(times=screened.whole.times - reference.origin)
     faulty, slider = screened.faulty & despike, _Slider(whole, reference, curve)
-    found = _best(_Slider(whole.only(~faulty), reference, curve), calibrate)
-    if faulty.any() and (uncleaned := _best(slider, calibrate)):
+    found = _best(_Slider(whole.only(~faulty), reference, curve), calibrate, screened.lively)
+    if faulty.any() and (uncleaned := _best(slider, calibrate, screened.lively)):
         # Sparse samples can make a whole lobe look like outliers. Then the curve explains them.
         inside, misses = slider.misses(uncleaned[0])
         explained = np.abs(misses) < np.abs(whole.values[inside] - np.median(whole.values)) / 2
@@ -144,29 +179,34 @@ def place(
         before, faulty, (times, values, *_) = faulty, faulty.copy(), whole.only(inside)
         faulty[inside] = outliers_beside(times, values, values - misses, faulty[inside])
         if (faulty != before).any():
-            found = _best(_Slider(whole.only(~faulty), reference, curve), calibrate)
+            found = _best(_Slider(whole.only(~faulty), reference, curve), calibrate, screened.lively)
     if found and (found[1] or (screened.lively and len(whole.times) < FEW)):
         return found[0], faulty
     return None
 
 
-def _best(slider: _Slider, calibrate: bool) -> tuple[Placement, bool] | None:
-    """The likeliest lobe, and whether it fits better than some lobe would by chance."""
-    if not (found := slider.candidates(calibrate)):
-        return None
-    (lobes, best, tried), reference, padding = found, slider.reference, PADDING * slider.length
-    charges = (
-        SIGN_CHARGE * (lobes.free[1] < 0)
-        - OVERLAP_CHARGE * np.log(lobes.explained)
-        + 2
-        * np.log1p(np.abs(lobes.free[0] + padding) / (2 * slider.length))  # every scale of delay is as likely
-    )
-    for _ in range(2):  # the misfit at the best lobe is the yardstick for all
+class _Contest(NamedTuple):
+    """The lobes, compared by the misfit at the best of them."""
+
+    best: int
+    costs: Floats
+    saving: float  # in squared misfit at the best lobe, by a gain and an offset
+    inside: slice
+    residuals: Floats
+    variance: float
+    in_band: float
+
+
+def _contest(slider: _Slider, lobes: _Lobes, best: int, calibrate: bool) -> _Contest | None:
+    """Starts from a guess at the `best`."""
+    delays = np.abs(lobes.free[0] + PADDING * slider.length) / (2 * slider.length)
+    charges = 2 * np.log1p(delays)  # every scale of delay is as likely
+    charges += SIGN_CHARGE * (lobes.free[1] < 0) - OVERLAP_CHARGE * np.log(lobes.explained)
+    for last in (False, True):
         inside, residuals = slider.residuals(*lobes.free[:, best])
         if len(residuals) < 2:
-            return None
-        scatter = residuals @ residuals / max(len(residuals) - 3, 1) + 1e-300
-        variance = max(scatter, CURVE_ERROR**2 * lobes.explained[best] / len(residuals))
+            break
+        variance = max(_mean_square(residuals), CURVE_ERROR**2 * lobes.explained[best] / len(residuals))
         in_band = max(variance, slider.noise_in_band(lobes.free[0, best], inside, residuals))
         unit = max(2 * variance, in_band / 1.5)  # the curve has noise too
         usual, caps = np.full(len(slider.times), variance), np.full(len(slider.times), 9 * variance)
@@ -178,25 +218,47 @@ def _best(slider: _Slider, calibrate: bool) -> tuple[Placement, bool] | None:
         excess = np.minimum(plain / unit, free / unit + GAIN_CHARGE) if calibrate else plain / unit
         excess -= excess.min()
         # Noise in the curve alone sets lobes apart by about the root of its degrees of freedom.
-        costs = excess**2 / (excess + reference.freedom / 2 + 1e-9) + charges
-        best, before = int(costs.argmin()), best
-        if best == before:
-            break
-    rivals = np.abs(lobes.free[0] - lobes.free[0, best]) > slider.length / 2
-    # Failing any rival, the comparison is with no match at all.
-    detection, count = lobes.explained[best] / in_band, lobes.samples[best]
-    margin = min((costs[rivals] - costs[best]).min(initial=math.inf), detection)
+        costs = excess**2 / (excess + slider.reference.freedom / 2 + 1e-9) + charges
+        if last or best == costs.argmin():
+            return _Contest(best, costs, plain[best] - free[best], inside, residuals, variance, in_band)
+        best = int(costs.argmin())
+    return None
+
+
+def _mean_square(residuals: Floats) -> float:
+    return residuals @ residuals / max(len(residuals) - 3, 1) + 1e-300
+
+
+def _best(slider: _Slider, calibrate: bool, lively: bool) -> tuple[Placement, bool] | None:
+    """The likeliest lobe, and whether it fits better than some lobe would by chance."""
+    found = slider.candidates(calibrate)
+    if not (found and (contest := _contest(slider, *found[:2], calibrate))):
+        return None
+    (lobes, _, tried), reference = found, slider.reference
+    best, costs, saving, inside, residuals, variance, in_band = contest
+    count, explained = lobes.samples[best], lobes.explained[best]
     needed = 2 * fdtri(2, max(count - 3, 1), 1 - FALSE_ALARM) * max(variance, reference.noise**2 / 4)
-    calibrated = calibrate and count > 3 and (plain[best] - free[best] > needed or lobes.free[1, best] < 0)
+    calibrated = calibrate and count > 3 and (saving > needed or lobes.free[1, best] < 0)
     shift, gain, offset = (lobes.free if calibrated else lobes.plain)[:, best].tolist()
+    shift += PADDING * slider.length
+
+    # Failing any rival, the margin is over no match at all.
+    detection = explained / (in_band if is_structured(residuals) else variance)
+    radian = min(math.sqrt(explained / lobes.steepness[best]), reference.duration / 10)  # of the oscillation
+    rivals = np.abs(lobes.free[0] - lobes.free[0, best]) > max(slider.length / 2, radian)
+    margin = float(min((costs[rivals] - costs[best]).min(initial=math.inf), detection))
+    chance = tried * math.exp(-detection / 2)  # roughly, that noise would match as well somewhere
+
+    # A short piece of any smooth record fits somewhere, and so does a wandering one at some odd gain.
     unexplained = max(lobes.left[best] - 2 * count * white_noise(residuals) ** 2, 0)
-    share = lobes.explained[best] / (lobes.explained[best] + unexplained)
-    # A short piece of any smooth record fits somewhere.
-    share *= min(max(slider.coverage(inside) / 0.7, count / reference.samples * reference.freedom / 40), 1)
-    detected = detection > 2 * math.log(0.1 * tried / FALSE_ALARM)
-    precise = unit / lobes.steepness[best] < (WIDEST_ERROR * slider.length) ** 2
-    clear = bool(margin >= CLEAR_MARGIN and share >= LEAST_SHARE and precise and detected)
-    level, scatter = offset + reference.baseline, math.sqrt(scatter)
-    return Placement(shift + padding, gain, level, scatter, float(margin), float(share), clear), bool(
-        detected
+    extent = max(slider.coverage(inside) / 0.7, count / reference.samples * reference.freedom / 40)
+    share, usual_gain = float(explained / (explained + unexplained) * min(extent, 1)), 1 / 4 < gain < 4
+    matches = chance < (0.05 if lively else 0.01) and share >= LEAST_SHARE * (0.5 if usual_gain else 2)
+    clear = (
+        matches and chance < (0.01 if lively else 0.002) and share >= LEAST_SHARE and margin >= CLEAR_MARGIN
     )
+    scatter, reach = math.sqrt(_mean_square(residuals)), max(slider.length, 1.5 * radian)
+    placement = Placement(
+        shift, gain, offset + reference.baseline, scatter, margin, reach, share, bool(clear)
+    )
+    return placement, bool(matches)

@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from nodes.delay import kernels
-from nodes.delay.admm import Bridged, Coupling, Relaxed, slices_of
+from nodes.delay.admm import STALE, Bridged, Coupling, Relaxed, slices_of
 from nodes.delay.agreement import Fitting
 from nodes.delay.fitting import misfit_of
 from nodes.delay.keys import DelayKeys
@@ -26,6 +26,7 @@ class Progress(NamedTuple):
     moved: float  # the fit's change, or its distance from a partner's if that is more
     rounds: float
     reference_shift: float
+    lag: float  # of its messages, in seconds
 
 
 class Rounds:
@@ -34,7 +35,7 @@ class Rounds:
         self._misfit = fitting.record and misfit_of([fitting.record], choices.basis, [fitting.shift])
         self._tested: tuple[float, Floats] | None = None  # the shift and fitted values at the last test
         frames = PARTNERS * len(slices_of(sensor, len(choices.penalty)))
-        self._interval = keys.interval or max(1.0, sensor.pace(frames))
+        self._interval = self._least_interval = keys.interval or max(1.0, sensor.pace(frames))
         if bridges:
             self._couple(Bridged(sensor, fitting.digest, choices.penalty, keys.theta or 0.5, bridges))
         else:
@@ -71,6 +72,7 @@ class Rounds:
                 progress, test = Progress(*votes.read(test.value)[: len(Progress._fields)].tolist()), None
                 if self._is_still(progress) or progress.rounds >= most:
                     return progress
+                self._interval = self._keys.interval or max(self._least_interval, progress.lag / STALE)
                 if progress.rounds > fitting.rounds + ROUNDS_BETWEEN_TESTS / 2:
                     # A newcomer is reading old results, while the others wait for it in a later test.
                     fitting.rounds, due, self._tested = int(progress.rounds), 0, None
@@ -112,14 +114,16 @@ class Rounds:
     def _measure(self) -> Progress:
         fitting, basis, before = self._fitting, self._fitting.choices.basis, self._tested
         reference_shift = fitting.shift if fitting.is_reference else math.nan
+        heard_all, lag = self._coupling.review()
+        news = fitting.rounds, reference_shift, lag
         if self._misfit is None or fitting.record is None or fitting.coefficients is None:
-            return Progress(math.nan, math.nan, math.nan, fitting.rounds, reference_shift)
+            return Progress(math.nan, math.nan, math.nan, *news)
         fitted = basis.curve(fitting.coefficients)(fitting.record.times - fitting.shift)
         self._tested = fitting.shift, fitted
-        if before is None:
-            return Progress(1.0, 1.0, 1.0, fitting.rounds, reference_shift)
+        if before is None or not heard_all:
+            return Progress(1.0, 1.0, 1.0, *news)
         gaps, weight = self._coupling.disagreement, 2 * (fitting.record.gain / fitting.record.noise) ** 2
         apart = (gaps @ self._misfit.normal_equations()[0] * gaps).sum(axis=1).max() / weight
         moved = math.sqrt(max(apart, (fitted - before[1]) @ (fitted - before[1])) / (fitted @ fitted or 1))
         step = (fitting.shift - before[0]) / basis.length
-        return Progress(step, -step, moved, fitting.rounds, reference_shift)
+        return Progress(step, -step, moved, *news)

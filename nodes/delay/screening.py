@@ -21,6 +21,13 @@ def outliers(times: Floats, values: Floats) -> Any:
 
     A pulse is spared if it takes two samples or more to rise and to fall.
     """
+    faulty = _sheer(times, values)
+    if faulty.any():  # a large one may have hidden its neighbour
+        faulty[~faulty] = _sheer(times[~faulty], values[~faulty])
+    return faulty
+
+
+def _sheer(times: Floats, values: Floats) -> Any:
     faulty, steps = np.zeros(len(values), bool), np.abs(np.diff(values))
     if len(values) < FEW // 2 or not steps.any():
         return faulty
@@ -37,6 +44,8 @@ def outliers(times: Floats, values: Floats) -> Any:
         flank = min(jumps[max(first - 1, 0)], jumps[min(end + 1, len(values))])
         sheer = edges.min() > max(0.7 * least, 2 * flank) and edges.max() > 0.7 * peak
         faulty[first:end] = sheer and least > peak / 4
+        top = first + int(away[first:end].argmax())
+        faulty[top] |= end - first > 1 and jumps[top : top + 2].min() > 0.7 * peak
     for first, last in _runs(steps == 0) if typical else ():
         faulty[first : last + 1] |= first > 0 and min(jumps[first], jumps[last + 1]) > 2 * limit[first - 1]
     return faulty

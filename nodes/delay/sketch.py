@@ -4,16 +4,17 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+from scipy import fft, ndimage
 from scipy.linalg import eigh, lapack
 
-from nodes.delay.bases import SineBasis
+from nodes.delay.bases import Curve, SineBasis
 from nodes.delay.fitting import Record, arrival_time, fit_alone, misfit_of
 from nodes.delay.screening import FEW, baseline, is_structured, outliers_beside
 from simulator import Floats
 
 PADDING = 3  # lengths added at each end of a window
-FINEST = 512  # lengths in the reference's stretch, at most
+FINEST = 512  # lengths in one fit, at most
+LONGEST = 16 * FINEST  # lengths in the reference's stretch, which is fitted in pieces
 CLEARLY = 2  # the ratio from which two noise levels differ
 LEAST_NOISE = 1e-3  # of the signal. Less would gain nothing, and cost digits
 _RATIOS = LEAST_NOISE**2 * 2 ** np.arange(0, 30, 0.5)[:, None]  # of the noise's variance to the prior's
@@ -54,16 +55,56 @@ def sketch(record: Record, length: float | None, calibrate: bool, despike: bool)
     stretch, found = _zoom(record)
     if despike and (faulty := outliers_beside(stretch.times, stretch.values, _fitted(stretch, found))).any():
         stretch, found = _zoom(stretch.only(~faulty))
+    power = float(np.mean(stretch.values**2)) or found.noise**2
     if length:
-        if (span := FINEST * length / np.ptp(record.times) * len(record.times)) >= FINEST / 4:
-            stretch = _liveliest(record, int(span)) if span < len(stretch.times) else stretch
-        found = found._replace(length=max(length, np.ptp(stretch.times) / FINEST))
-    origin, power = stretch.times[0], float(np.mean(stretch.values**2)) or found.noise**2
-    own = Record(stretch.times - origin, stretch.values, found.noise)
-    duration = own.times[-1]
-    coefficients, freedom = _sharpened(own, _basis(duration, found.length, power))
+        dense = FINEST * length / np.ptp(record.times) * len(record.times) >= FINEST / 4
+        found = found._replace(length=length if dense else max(length, np.ptp(stretch.times) / FINEST))
+    rest = record.values[(record.times < stretch.times[0]) | (record.times > stretch.times[-1])]
+    widen = len(rest) >= FEW and (rest.var() > 1.15 * found.noise**2 or is_structured(rest))
+    stretch = _within(record if widen else stretch, LONGEST * found.length)
+    origin, duration = stretch.times[0], np.ptp(stretch.times)
+    own, basis = (
+        Record(stretch.times - origin, stretch.values, found.noise),
+        _basis(duration, found.length, power),
+    )
+    coefficients, freedom = _in_pieces(own, basis, power)
+    if widen and despike:
+        fitted = basis.curve(coefficients)(own.times + PADDING * found.length)
+        if (faulty := outliers_beside(own.times, own.values, fitted)).any():
+            coefficients, freedom = _in_pieces(own.only(~faulty), basis, power)
     facts = origin, duration, len(own.times), power, level, arrival(own), found.length, found.noise, freedom
     return Reference(*map(float, facts)), coefficients
+
+
+def focus(reference: Reference, curve: Curve) -> tuple[float, float]:
+    """The reference's times that the joint fit may use: at most `FINEST` lengths, about the liveliest part.
+
+    Long quiet stretches are left out, since the fit would only align their noise.
+    """
+    length, times = reference.length, np.arange(0, reference.duration, reference.length / 2)
+    sampled = Record(times, curve(times + PADDING * length), 0)
+    if len(times) > 2 * FINEST + 2:
+        sampled = _liveliest(sampled, 2 * FINEST)
+    power = ndimage.gaussian_filter1d((sampled.values - np.median(sampled.values)) ** 2, 4)
+    noisy = (
+        4 * reference.noise**2 * reference.duration / (reference.samples * length)
+    )  # a curve of noise is less
+    active = sampled.times[power >= min(max(power.max() / 1e3, noisy), power.max() / 2)]
+    if len(sampled.times) > FINEST / 2 and np.ptp(active) < np.ptp(sampled.times) / 4:
+        return active[0] - 24 * length, active[-1] + 24 * length
+    middle, half = (
+        (sampled.times[0] + sampled.times[-1]) / 2,
+        min((FINEST / 2 + 1) * length, reference.duration),
+    )
+    return middle - half, middle + half
+
+
+def _within(record: Record, duration: float) -> Record:
+    """Its liveliest part of about this duration, or less."""
+    while (excess := np.ptp(record.times) / duration) > 1:
+        part = _liveliest(record, int(len(record.times) / min(max(excess, 1.05), 2)))
+        record = record.only(record.times <= record.times[0] + duration) if part is record else part
+    return record
 
 
 def arrival(record: Record) -> float:
@@ -119,7 +160,7 @@ def _likeliest(record: Record) -> tuple[_Smoothness, bool]:
         free = free._replace(noise=max(free.noise, LEAST_NOISE * math.sqrt(energy / count)))
         believed = free.noise <= CLEARLY * record.noise or (count < FEW and record.noise > 0)
         best = given if believed else free
-        white = count >= FEW and not believed and free.surprise > count * math.log(energy / count) - 12
+        white = count >= FEW and free.surprise > count * math.log(energy / count) - 12
         if not white and count >= FEW and best.length > 1.9 * length:
             settled = (believed and free.noise < 1.2 * record.noise and free.length > 1.9 * length) or (
                 not is_structured(record.values - _fitted(record, free))
@@ -135,6 +176,24 @@ def _fitted(record: Record, found: _Smoothness) -> Floats:
     own = Record(record.times - record.times[0] + PADDING * found.length, record.values, found.noise)
     basis = _basis(np.ptp(own.times), found.length, float(np.mean(own.values**2)) or found.noise**2)
     return basis.curve(fit_alone(own, basis, 0.0))(own.times)
+
+
+def _in_pieces(record: Record, basis: SineBasis, power: float) -> tuple[Floats, float]:
+    """`_sharpened` at a cost in proportion to the duration: overlapping pieces, joined by a sine transform."""
+    length, size = basis.length, len(basis.eigenvalues)
+    if basis.window <= (FINEST + 3 * PADDING) * length:
+        return _sharpened(record, basis)
+    grid = np.linspace(0, basis.window, 2 * size + 1)[1:-1] - PADDING * length
+    values, freedom, width, lead = np.zeros(len(grid)), 0.0, FINEST / 2 * length, 16 * length
+    local = _basis(width + 2 * lead, length, power)
+    for start in np.arange(-PADDING * length, basis.window, width) - lead:
+        piece = record.only(slice(*record.times.searchsorted([start, start + width + 2 * lead])))
+        if len(piece.times):
+            coefficients, used = _sharpened(piece._replace(times=piece.times - start), local)
+            inner = slice(*grid.searchsorted([start + lead, start + lead + width]))
+            values[inner] = local.curve(coefficients)(grid[inner] - start + PADDING * length)
+            freedom += used * width / (width + 2 * lead)
+    return fft.dst(values, type=1)[:size] / (2 * math.sqrt(2) * size), freedom
 
 
 def _sharpened(record: Record, basis: SineBasis) -> tuple[Floats, float]:

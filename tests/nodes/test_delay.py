@@ -173,7 +173,8 @@ def test_an_ambiguous_delay_shows_in_the_margin(tmp_path):
     times, values = records(lambda t: np.sin(3 * t))
     values[2, 30:] = np.nan  # a short record fits any cycle
     short = from_table(tmp_path, long_table(times, values), {}, max_rounds=20)
-    assert short.nodes["lobe_margin"][2] < 15 < 500 < min(clear.nodes["lobe_margin"])
+    assert short.nodes["lobe_margin"][2] < 6 < 500 < min(clear.nodes["lobe_margin"])
+    assert short.nodes["ambiguous"][2] and not clear.nodes["ambiguous"].any()
 
 
 def test_the_saved_choices_override_the_nodes_own(tmp_path):
@@ -199,6 +200,7 @@ def test_the_prior_can_count_once_in_all():
     ("overrides", "status"),
     [
         ({"nodes.kappa": 300, "nodes.max_rounds": 20}, "inexact"),
+        ({"radio.delay": 100, "radio.loss": 0, "consensus.period": 50}, "converged"),
         ({"time_limit": 5}, "time_limit"),
         ({"time_limit": 120}, "time_limit"),
         ({"consensus.stop": "1 s"}, "converged"),

@@ -85,7 +85,7 @@ def drawn(seed):
     }
 
 
-@pytest.mark.parametrize("seeds", [range(10), pytest.param(range(10, 400), marks=pytest.mark.verify)])
+@pytest.mark.parametrize("seeds", [range(6), pytest.param(range(6, 400), marks=pytest.mark.verify)])
 def test_any_changes_end_in_an_honest_verdict(seeds):
     statuses = Counter()
     for seed in seeds:
@@ -100,4 +100,4 @@ def test_any_changes_end_in_an_honest_verdict(seeds):
                 ]
                 assert not (np.abs(vouched - vouched[:, None]) > 0.05).any(), seed
     print(f"\n{dict(statuses)}")
-    assert statuses["inexact"] <= len(seeds) / 2
+    assert statuses["inexact"] <= len(seeds) / 3

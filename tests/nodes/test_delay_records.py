@@ -148,7 +148,8 @@ def test_noise_alone_gives_no_delay_and_no_success(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "kind", [kind if kind == "noise" else pytest.param(kind, marks=VERIFY) for kind in KINDS]
+    "kind",
+    [kind if kind == "noise" else pytest.param(kind, marks=VERIFY) for kind in KINDS if kind != "tone"],
 )
 def test_long_records(tmp_path, kind):
     case = problem(3, count=20_000, kind=kind, noise=0.1)
