@@ -19,8 +19,9 @@ Span = Annotated[tuple[float, float], expecting("[low, high]")]
 class RecordFile(DataFile):
     """A long table, with `id`, `time` and `value`, or a wide one with `columns`."""
 
-    time: Column | None = Field(
-        None, description="Numbers or timestamps. Default: a column `time`, else the row."
+    time: Column | list[Column] | None = Field(
+        None,
+        description="Numbers or timestamps. Default: a column `time`, else the row.",
     )
     columns: list[Column] = Field([], description="A wide table's records. Their headers are the node ids.")
 

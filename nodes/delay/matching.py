@@ -147,7 +147,7 @@ class _Slider:
 
 
 def _correlated_sums(cells: Any, values: Floats, curve: Floats, step: float) -> Floats:
-    """`overlap_sums` for all shifts at once, with each sample moved to the nearest cell of the curve's grid."""
+    """`overlap_sums` for all shifts at once, with each sample moved to the curve's nearest grid point."""
     count, slope = cells[-1] + len(curve), np.gradient(curve, step)
     size = fft.next_fast_len(count, real=True)
     n, y, yy = (fft.rfft(np.bincount(cells, values**power), size) for power in range(3))
@@ -202,7 +202,7 @@ def _contest(slider: _Slider, lobes: _Lobes, best: int, calibrate: bool) -> _Con
     delays = np.abs(lobes.free[0] + PADDING * slider.length) / (2 * slider.length)
     charges = 2 * np.log1p(delays)  # every scale of delay is as likely
     charges += SIGN_CHARGE * (lobes.free[1] < 0) - OVERLAP_CHARGE * np.log(lobes.explained)
-    for last in (False, True):
+    for last in (False, False, False, True):
         inside, residuals = slider.residuals(*lobes.free[:, best])
         if len(residuals) < 2:
             break

@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from nodes.delay import kernels
-from nodes.delay.admm import STALE, Bridged, Coupling, Relaxed, slices_of
+from nodes.delay.admm import Bridged, Coupling, Relaxed, slices_of
 from nodes.delay.agreement import Fitting
 from nodes.delay.fitting import misfit_of
 from nodes.delay.keys import DelayKeys
@@ -14,6 +14,7 @@ from simulator import Floats, Sensor
 
 ROUNDS_BETWEEN_TESTS = 20
 MOST_OVERDUE = 40  # rounds, after which a node pauses until its test has ended
+MOST_LAG = 1.5  # rounds that a message may be under way. With more, the bridges' iteration swings
 PARTNERS = 16  # that a node commonly writes to in a round, counting repeats
 STILL = 1e-3  # of the length for shifts, and of the fitted values
 
@@ -72,7 +73,7 @@ class Rounds:
                 progress, test = Progress(*votes.read(test.value)[: len(Progress._fields)].tolist()), None
                 if self._is_still(progress) or progress.rounds >= most:
                     return progress
-                self._interval = self._keys.interval or max(self._least_interval, progress.lag / STALE)
+                self._interval = self._keys.interval or max(self._least_interval, progress.lag / MOST_LAG)
                 if progress.rounds > fitting.rounds + ROUNDS_BETWEEN_TESTS / 2:
                     # A newcomer is reading old results, while the others wait for it in a later test.
                     fitting.rounds, due, self._tested = int(progress.rounds), 0, None

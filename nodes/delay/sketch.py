@@ -179,7 +179,7 @@ def _fitted(record: Record, found: _Smoothness) -> Floats:
 
 
 def _in_pieces(record: Record, basis: SineBasis, power: float) -> tuple[Floats, float]:
-    """`_sharpened` at a cost in proportion to the duration: overlapping pieces, joined by a sine transform."""
+    """`_sharpened` in linear time: overlapping pieces, joined by a sine transform."""
     length, size = basis.length, len(basis.eigenvalues)
     if basis.window <= (FINEST + 3 * PADDING) * length:
         return _sharpened(record, basis)

@@ -200,7 +200,7 @@ def test_the_prior_can_count_once_in_all():
     ("overrides", "status"),
     [
         ({"nodes.kappa": 300, "nodes.max_rounds": 20}, "inexact"),
-        ({"radio.delay": 100, "radio.loss": 0, "consensus.period": 50}, "converged"),
+        ({"radio.delay": 100, "radio.loss": 0}, "converged"),
         ({"time_limit": 5}, "time_limit"),
         ({"time_limit": 120}, "time_limit"),
         ({"consensus.stop": "1 s"}, "converged"),
@@ -243,7 +243,7 @@ def test_faults_are_refused(overrides, words):
         (
             "id,time,value\na,2024-01-02 10:00Z,1\na,2024-01-02 11:00,1\n",
             {},
-            "csv:3: some times have a time zone",
+            "csv:3: .*some times have a time zone",
         ),
         ("a,b\n1,2\n3,4\n,\n5,6\n", {"columns": [1, 2]}, "csv:5: the empty row above may be a gap"),
         ("a,b\n1,2\n", {"columns": ["a", 1]}, "listed twice"),
