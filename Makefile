@@ -31,6 +31,7 @@ bench: install
 	$(BIN)/python benchmarks/workload.py $(PEERS)
 	$(BIN)/python benchmarks/traces.py $(PEERS)
 	$(BIN)/python benchmarks/lrwpan.py $(PEERS)
+	$(BIN)/python benchmarks/tsch.py $(PEERS)
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/behaviours.py
 	$(BIN)/python benchmarks/sweeps.py

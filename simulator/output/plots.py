@@ -11,8 +11,10 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from simulator.base.arrays import Floats, Indices
 from simulator.base.errors import blame
 from simulator.output.arrangement import arrange_pairs
+from simulator.output.energy_plots import draw_energy
 from simulator.output.folder import PLOTS
 from simulator.scenario.model import Loaded
 from simulator.simulation.results import Results
@@ -31,7 +33,10 @@ STYLE: Any = {
 
 def draw_plots(folder: Path, loaded: Loaded, results: Results) -> None:
     with rc_context(STYLE):
-        figures = _map(results), _errors(results, loaded.scenario.consensus.tolerance)
+        drawn, points = _places(results)
+        if loaded.scenario.radio.sleeps or loaded.scenario.energy.battery:
+            draw_energy(folder, results, drawn, points)
+        figures = _map(results, drawn, points), _errors(results, loaded.scenario.consensus.tolerance)
         for name, figure in zip(PLOTS, figures, strict=True):
             figure.savefig(folder / name)
         for name, draw in results._score.figures.items():
@@ -43,18 +48,25 @@ def draw_plots(folder: Path, loaded: Loaded, results: Results) -> None:
             figure.savefig(folder / f"{name}.png")
 
 
-def _map(results: Results) -> Figure:
+def _places(results: Results) -> tuple[Indices, Floats]:
+    """The nodes that a map shows, and where."""
+    network, live = results._network, results._live
+    if live.positions is not None:
+        drawn = np.arange(0, network.size, math.ceil(network.size / MOST_NODES))
+        return drawn, live.positions[network.row[drawn], :2]
+    count = min(network.size, MOST_NODES)  # nodes that are numbered alike lie close
+    linked = live.usable if live.up.all() else network.mutual
+    pairs = np.flatnonzero(linked & (network.source < network.target) & (network.target < count))
+    return np.arange(count), arrange_pairs(
+        count, np.column_stack([network.source[pairs], network.target[pairs]])
+    )
+
+
+def _map(results: Results, drawn: Indices, points: Floats) -> Figure:
     network, live, figure = results._network, results._live, Figure((7.5, 6), layout="constrained")
     axes = figure.subplots()
     pairs = np.flatnonzero(live.usable & (network.source < network.target))
     title = f"{network.size:,} nodes, {len(pairs):,} two-way links"
-    drawn = np.arange(0, network.size, math.ceil(network.size / MOST_NODES))
-    if live.positions is None:  # nodes that are numbered alike lie close
-        drawn = np.arange(min(network.size, MOST_NODES))
-        inner = pairs[network.target[pairs] < len(drawn)]
-        points = arrange_pairs(len(drawn), np.column_stack([network.source[inner], network.target[inner]]))
-    else:
-        points = live.positions[network.row[drawn], :2]
     if len(drawn) < network.size:
         title += f" ({len(drawn):,} nodes drawn)"
     elif len(pairs) <= MOST_LINKS:

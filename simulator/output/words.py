@@ -4,6 +4,7 @@ from typing import Any
 
 from simulator.base.errors import listed
 
+MILESTONES = {"first_death": "first death", "half_dead": "half dead", "split": "split"}
 _MEANINGS = {
     "converged": "every node ended within the tolerance",
     "split": "the network is in several groups, and each converged by itself",
@@ -34,10 +35,40 @@ def run_facts(summary: dict[str, Any], elapsed: str = "") -> list[tuple[str, str
         "sent": f"{summary['transmissions']:,} frames, {summary['bytes']:,} bytes",
         "received": f"{summary['receptions']:,} copies" + f"; dropped: {drops}" * bool(drops),
         "energy": f"{joules['total']:,.6g} J, of which {joules['sending']:,.3g} J for sending",
+        **_energy_facts(summary),
         "given": ", ".join(summary["given"]) or "nothing",
     }
     metrics = summary["metrics"].items()
     return [*facts.items(), *((name, short(value)) for name, value in metrics if not isinstance(value, dict))]
+
+
+def _energy_facts(summary: dict[str, Any]) -> dict[str, str]:
+    """Only where nodes sleep or have died. Older results have neither figure."""
+    facts, duty_cycle, lifetime = {}, summary.get("duty_cycle") or 1, summary.get("lifetime", {"dead": 0})
+    if duty_cycle < 1:
+        facts["duty cycle"] = (
+            f"{duty_cycle:.2%}; the worst node spent {summary['joules']['worst_node']:,.3g} J"
+        )
+    if joining := summary["radio"].get("joining_joules"):
+        facts["joining"] = f"not counted: about {joining:.2g} J a node, once"
+    if (duty_cycle < 1 or lifetime["dead"]) and lifetime["battery"]:
+        times = [
+            f"{words} {'projected ' * (lifetime[name] is None)}at {_duration(time)}"
+            for name, words in MILESTONES.items()
+            if (time := lifetime["projected"][name]) is not None
+        ]
+        facts["life"] = f"on {lifetime['battery']:,.5g} J: {', '.join(times) or 'no end in sight'}"
+    return facts
+
+
+def time_unit(seconds: float) -> tuple[float, str]:
+    """One that suits this span, and its name."""
+    return (86_400, "days") if seconds >= 172_800 else (3600, "h") if seconds >= 7200 else (1, "s")
+
+
+def _duration(seconds: float) -> str:
+    length, unit = time_unit(seconds)
+    return f"{seconds / length:,.4g} {unit}"
 
 
 def short(value: Any) -> str:

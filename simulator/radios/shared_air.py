@@ -22,6 +22,14 @@ Busy = Annotated[float, Field(ge=-200, le=0, description="Power in dBm from whic
 Retries = Annotated[int, Field(ge=0, le=7, description="Further tries of a frame that is not acknowledged.")]
 
 
+def addresses(ids: list[str]) -> list[int]:
+    """Ids that are all whole numbers serve as addresses; else their places in the list do."""
+    numeric = all(
+        name.isascii() and name.isdigit() and len(name) < 19 and str(int(name)) == name for name in ids
+    )
+    return [int(name) if numeric else row for row, name in enumerate(ids)]
+
+
 class SharedAir(Radio):
     frame_limit: ClassVar[int] = FRAME_PAYLOAD
     shares_medium: ClassVar[bool] = True

@@ -13,7 +13,7 @@ from simulator.network.network import Network
 from simulator.plugins.radio import BYTE_TIME, RadioState
 from simulator.radios import slotting
 from simulator.radios.cells import Cells, own_cells
-from simulator.radios.shared_air import SharedAir
+from simulator.radios.shared_air import SharedAir, addresses
 from simulator.radios.slotting import (
     COMMON_SLOTS,
     FIRST_CHANNEL,
@@ -83,7 +83,7 @@ class Tsch(SharedAir):
             return own_cells(network, self._slots, len(self.channels))
         if self.schedule == "minimal":
             return Cells(self._slots, *np.zeros((2, network.size), int))
-        address = (network.row + 1) % 256  # its last byte, which Contiki-NG hashes
+        address = np.array(addresses(network.ids))[network.row] % 256  # Contiki-NG hashes the last byte
         return Cells(self._slots, address % self._slots, 2 + address % 254)
 
     def delivery(self) -> float:

@@ -50,6 +50,12 @@ class Reports:
             self.repeated |= latest[node] is not None  # so that reports.csv keeps it
             latest[node] = None
 
+    def recall(self) -> None:
+        """Bring back what has been forgotten: each node's last report of each name, in any of its lives."""
+        for report in self.all:
+            for name, value in zip(report.names, report.values, strict=True):
+                self.latest[name][report.node] = value
+
     def _checked(self, name: str, value: Any) -> Any:
         form: tuple[int, ...] | str = "text" if isinstance(value, str) else ()
         if not isinstance(value, float | str):

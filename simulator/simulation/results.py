@@ -19,7 +19,7 @@ from simulator.network.network import Network
 from simulator.plugins.behaviour import Score
 from simulator.sensor.reports import Reports
 from simulator.simulation.history import Sample
-from simulator.simulation.lifetime import lifetime
+from simulator.simulation.lifetime import lifetime, projected_deaths
 from simulator.simulation.scoring import Verdict
 from simulator.simulation.stepping import Simulation
 
@@ -127,6 +127,7 @@ def collect(simulation: Simulation, verdict: Verdict) -> Results:
     }
     duty_cycle = 1 - ledger.asleep[order] / np.where(uptime > 0, uptime, math.nan)
     newer = {"joules_asleep": joules["asleep"], "duty_cycle": duty_cycle, "died_at": ledger.died_at[order]}
+    newer["projected_death"] = projected_deaths(ledger, simulation.live, simulation.clock.now)[order]
     nodes |= {f"{name}_simulated" if name in nodes else name: column for name, column in newer.items()}
     if simulation.scenario.roles:
         roles = np.array(simulation.cast.names, object)[simulation.cast.role[order]]

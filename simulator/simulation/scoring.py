@@ -1,5 +1,6 @@
 """Judges a run against exact consensus. The status never rests on what the nodes believe."""
 
+import logging
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from simulator.simulation.history import Sample, worst_by_node
 from simulator.simulation.outcome import Outcome, Tally
 from simulator.simulation.stepping import Simulation
 
+log = logging.getLogger("motesim")
 _TAKEN = ("network", "error", "nodes", "links", "history", "reports", "log", "report", "replay")
 
 
@@ -121,7 +123,7 @@ def judge(simulation: Simulation) -> Verdict:
     worst: dict[str, float] = {}
     described, has_readings = False, simulation.knowledge.has_reading.any()
     relays = simulation.cast.relays
-    for nodes in simulation.live.groups:
+    for nodes in simulation.live.groups or _the_dead(simulation):
         if relays[nodes].all():
             continue
         group, score = Group(simulation, nodes[~relays[nodes]]), Score()
@@ -139,7 +141,10 @@ def judge(simulation: Simulation) -> Verdict:
                 if not (allowed or verdict.reason or simulation.clock.expired):
                     verdict.reason = _reason(group, score)
         except Exception as error:
-            raise blame(error, "while scoring", type(behaviour).score.__code__) from error
+            failure = blame(error, "while scoring", type(behaviour).score.__code__)
+            if simulation.live.groups:
+                raise failure from error
+            log.warning("No node is up, and what they left could not be scored: %s", failure)
     verdict.metrics |= worst
     if simulation.clock.expired:
         verdict.status = "time_limit"
@@ -150,6 +155,12 @@ def judge(simulation: Simulation) -> Verdict:
             "unchecked" if not passed else "split" if len(simulation.live.groups) > 1 else "converged"
         )
     return verdict
+
+
+def _the_dead(simulation: Simulation) -> list[NDArray[Any]]:
+    """With no node up, the first groups are scored on what their nodes last reported."""
+    simulation.journal.reports.recall()
+    return np.split(np.arange(simulation.network.size), simulation.network.group_first[1:-1])
 
 
 def _checked(score: Any) -> Score:

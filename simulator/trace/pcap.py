@@ -9,6 +9,7 @@ from typing import Any
 
 from simulator.plugins.radio import BYTE_TIME
 from simulator.radios.outbox import FULL_SIZE
+from simulator.radios.shared_air import addresses
 from simulator.radios.strobing import GAP, SHORTEST_FRAME
 from simulator.trace.query import Trace
 
@@ -51,14 +52,10 @@ def as_pcap(trace: Trace) -> Iterator[bytes]:
 
 
 class _Framer:
-    """Ids that are all whole numbers serve as addresses; else rows do."""
+    """Makes the frames of each row in turn."""
 
     def __init__(self, trace: Trace) -> None:
-        numeric = all(
-            name.isascii() and name.isdigit() and len(name) < 19 and str(int(name)) == name
-            for name in trace.ids
-        )
-        self._address = {name: int(name) if numeric else row for row, name in enumerate(trace.ids)}
+        self._address = dict(zip(trace.ids, addresses(trace.ids), strict=True))
         self._long, self._acks = max(self._address.values()) >= MOST_SHORT, trace.about("radio")["acks"]
         self._counts = dict.fromkeys(trace.ids, 0)
         self._latest: dict[tuple[str, str | None], tuple[tuple[int, int], int]] = {}

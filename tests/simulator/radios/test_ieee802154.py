@@ -70,6 +70,13 @@ def test_a_busy_channel_is_given_up_after_five_assessments(play, tmp_path, monke
     assert units.max() <= 115
 
 
+@pytest.mark.parametrize(("busy", "waits"), [(-80, True), (-70, False)])
+def test_the_threshold_alone_says_whether_a_followed_frame_is_busy(air, sites, busy, waits):
+    body = "yield sensor.sleep(0.003 * (sensor.id == '0'))\n" + repeat(200, frame(127))
+    results, _ = air(body, sites(20), path_loss=FLAT, busy=busy)
+    assert (results.summary["drops"]["half_duplex"] < 40) == waits
+
+
 def test_two_nodes_that_start_together_collide_one_time_in_eight(air):
     results, _ = air(repeat(4000, frame(50)))
     assert plausible(results.summary["drops"]["half_duplex"] // 2, 4000, 1 / 8)

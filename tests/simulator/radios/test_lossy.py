@@ -156,6 +156,15 @@ PAGE = (ROOT / "docs/radios.md").read_text("utf-8")
 OWN_RADIO = "\n" + re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)[0].replace("EveryThird", "Mine")
 
 
+def test_a_sleeping_radio_of_ones_own(plugin):
+    source = "\n" + re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)[1].replace("Napping", "Mine")
+    scenario = {"network": sized("geometric", 20), "nodes": "max", "consensus": {"period": 10}}
+    summary = simulator.run(scenario, {"radio": plugin(source)}).summary
+    assert summary["status"] == "converged"
+    sending = 0.5 * summary["transmissions"] / 20 / summary["sim_time"]
+    assert summary["duty_cycle"] == pytest.approx(0.01 + sending)
+
+
 def test_a_radio_of_ones_own(plugin):
     scenario = {"network": sized("geometric", 20), "nodes": "average"}
     summary = simulator.run(scenario, {"radio": plugin(OWN_RADIO)}).summary
