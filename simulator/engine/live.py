@@ -22,7 +22,7 @@ class Live:
         self.network, self._world = network, world = kernel.network, kernel.world
         self._kernel, self._radio, self.rates = kernel, kernel.radio, kernel.rates
         self.changing = bool(world.status[0].changing)
-        self.up = np.ones(network.size, bool)
+        self.up, self._started = np.ones(network.size, bool), False
         self.positions = network.positions
         self.quality = world.quality
         self.cut = np.zeros(len(network.target) * self.changing, bool)
@@ -50,6 +50,7 @@ class Live:
 
     def start_radios(self) -> None:
         """Of the nodes that are up at time 0."""
+        self._started = True
         if type(self._radio).start is not Radio.start:
             for node in self.network.node_at[self.up[self.network.node_at]].tolist():
                 self._kernel.tell_radio(node, True, 0.0)
@@ -76,7 +77,8 @@ class Live:
         self._world.motes["down"][node] = not up
         if not up:
             self._forget_neighbours(node)
-        self._kernel.tell_radio(node, up, now)
+        if self._started:
+            self._kernel.tell_radio(node, up, now)
         self._changed()
 
     def _forget_neighbours(self, node: int) -> None:

@@ -160,7 +160,7 @@ def test_messages_until_agreement_at_30_percent_loss(size, runs):
 BEHAVIOURS = [name for name in installed("behaviours") if name not in ("field", "delay")]
 
 
-@pytest.mark.parametrize("radio", ["bursty", "ieee802154"])
+@pytest.mark.parametrize("radio", ["bursty", "ieee802154", "lpl", "tsch"])
 @pytest.mark.parametrize(
     ("nodes", "size", "runs"),
     [

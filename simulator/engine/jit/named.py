@@ -12,6 +12,7 @@ from simulator.engine.jit import compiler
 from simulator.engine.jit.indexing import require
 
 WORD = 8  # bytes
+TOO_SHORT = "this row is too short for its named state"
 
 
 def named_state(**fields: Any) -> Any:
@@ -29,6 +30,8 @@ def named_state(**fields: Any) -> Any:
 
     @compiler.native
     def show(rows: Floats) -> Any:
+        if rows.shape[-1] < words:
+            raise IndexError(TOO_SHORT)
         records = rows[..., :words].view(dtype)
         return records[0] if rows.ndim == 1 else records[:, 0].view(np.recarray)
 
@@ -41,7 +44,7 @@ def named_state(**fields: Any) -> Any:
     def lower_show(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         row = context.make_array(signature.args[0])(context, builder, arguments[0])
         fits = builder.icmp_signed(">=", row.nitems, row.nitems.type(words))
-        require(context, builder, fits, "this row is too short for its named state")
+        require(context, builder, fits, TOO_SHORT)
         return builder.bitcast(row.data, context.get_value_type(signature.return_type))
 
     show.zeros = lambda *rows: np.zeros((*rows, words))

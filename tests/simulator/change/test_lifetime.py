@@ -96,7 +96,8 @@ def test_lifetimes_agree_with_a_search_after_each_death(size, seed):
         "split": next(filter(is_split, times), None),
     }
     assert {name: whole.summary["lifetime"][name] for name in expected} == expected
-    assert early.summary["lifetime"]["projected"] == pytest.approx(expected, rel=1e-3)
+    for name, time in expected.items():
+        assert early.summary["lifetime"]["projected"][name] == (time and pytest.approx(time, rel=1e-3))
     assert (early.summary["lifetime"]["first_death"], early.summary["lifetime"]["dead"]) == (None, 0)
 
 
