@@ -14,6 +14,11 @@ TOTALS = (
     "bytes",
     "joules",
     "joules_sending",
+    "joules_worst_node",
+    "mean_duty_cycle",
+    "lifetime_first_death",
+    "lifetime_half_dead",
+    "lifetime_split",
 )
 _OWN_COLUMNS = {"run", "runs", "status", "failure", "command", "converged", "failed", "drops", *TOTALS}
 
@@ -21,6 +26,8 @@ _OWN_COLUMNS = {"run", "runs", "status", "failure", "command", "converged", "fai
 def as_row(results: Results) -> dict[str, Any]:
     joules = results.summary["joules"]
     summary = results.summary | {"joules": joules["total"], "joules_sending": joules["sending"]}
+    summary |= {"joules_worst_node": joules["worst_node"], "mean_duty_cycle": summary["duty_cycle"]}
+    summary |= {f"lifetime_{name}": time for name, time in summary["lifetime"]["projected"].items()}
     row = {name: summary[name] for name in ("status", *TOTALS)} | {"drops": sum(summary["drops"].values())}
     for name, value in results.metrics.items():
         name = f"metric_{name}" if name in _OWN_COLUMNS else name
