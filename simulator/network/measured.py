@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn, Self
+from unicodedata import normalize
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -159,9 +160,14 @@ def number_nodes(table: "Table") -> tuple[list[str], Indices]:
     for label in np.argsort(first).tolist():
         index.setdefault(names[label], len(index))
     pairs = np.array([index[name] for name in names])[pairs]
-    for name in [name for name in index if name.endswith(".0") and name[:-2] in index]:
-        row = int(np.argmax((pairs == index[name]).any(axis=1)))
-        table.fail("file", row, f"the ids {name} and {name[:-2]} both occur. Spell each id one way.")
+    spellings: dict[str, str] = {}
+    for name in index:
+        if (other := spellings.setdefault(normalize("NFC", name).removesuffix(".0"), name)) != name:
+            row, both = (
+                int(np.argmax((pairs == index[name]).any(axis=1))),
+                sorted((name, other), reverse=True),
+            )
+            table.fail("file", row, f"the ids {both[0]} and {both[1]} both occur. Spell each id one way.")
     return list(index), pairs
 
 

@@ -95,7 +95,7 @@ def _from_ns2(path: Path, text: str) -> Floats:
     starts: dict[int, list[float]] = defaultdict(lambda: [math.nan, math.nan, 0.0])
     orders = defaultdict(list)
     for line, command in enumerate(map(str.strip, text.split("\n")), 1):
-        if command.startswith("#") or not re.search(r"set\s+[XYZ]_|setdest|\$node_\S*$", command):
+        if command.startswith("#") or not re.search(r"set\s+[XYZ]_|setdest|\$node_\S{0,20}$", command):
             continue
         if not (found := _NS2.fullmatch(command)):
             _fail(path, line, 'expected `$node_(0) set X_ 1.5` or `$ns_ at 2 "$node_(0) setdest 3 4 1"`')

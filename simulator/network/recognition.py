@@ -24,21 +24,29 @@ _SIGNS = {
 
 
 def refuse_other_kinds(source: TableFile, grid: "Grid") -> None:
-    """For a table of links or positions. Columns that are named by their headers are taken at their word."""
-    if any(isinstance(getattr(source, key, None), str) for key in ("source", "target")):
+    """For a table of links or positions. One whose header names its columns is no matrix."""
+    pairs = (("source", "target"), ("x", "y"), ("latitude", "longitude"))
+    names = [{str(getattr(source, key, None) or key).lower() for key in pair} for pair in pairs]
+    names = [pair for pair in names if not any(map(str.isdigit, pair))]
+    headed = any(pair <= set(map(str.lower, row)) for row in grid.sample for pair in names)
+    if headed and isinstance(getattr(source, "source", None), str):
         return
-    if kind := _kind(grid, source.header is not None):
-        hint = "" if _kind(grid, True) else " If it is not, say so with `header: true` or `header: false`."
+    if kind := _kind(grid, source.header is not None, headed):
+        hint = (
+            ""
+            if _kind(grid, True, headed)
+            else " If it is not, say so with `header: true` or `header: false`."
+        )
         raise BadKey("file", f"{source.file.name} looks like {kind}.{hint}")
 
 
-def _kind(grid: "Grid", insisted: bool) -> str | None:
+def _kind(grid: "Grid", insisted: bool, headed: bool) -> str | None:
     """If the user has `insisted` that it is a table, only sure signs count."""
     rows = grid.sample
     text = "\n".join(" ".join(row[:SIGNED]) for row in rows)
     for kind in (kind for sign, kind in _SIGNS.items() if re.search(sign, text, re.MULTILINE)):
         return kind
-    if _is_matrix(rows, len(grid), insisted):
+    if not headed and _is_matrix(rows, len(grid), insisted):
         return "a matrix, with a row and a column for each node. Use `kind: matrix`"
     return _MOVEMENT if not insisted and (_is_waypoints(rows) or _is_paths(rows)) else None
 

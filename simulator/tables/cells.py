@@ -16,7 +16,7 @@ from simulator.base.arrays import Array, Indices
 
 SAMPLE = 200  # the rows that decide how a file is read
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
-NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 
 Row = list[str]
 Texts = Any  # an Arrow array

@@ -63,6 +63,7 @@ class Top:
     def find(self, names: set[str], used: Collection[int]) -> Start:
         """`names` are looked for in a header, and `used` are the columns chosen by position."""
         named = self._by_names(names) if self._source.header is not False else None
+        named = None if named and self._is_link(named, names, used) else named
         header, at, data = named or self._by_shape(used)
         if header and data < len(self._rows):
             self._learn(data)
@@ -89,6 +90,15 @@ class Top:
         starts += [Start(row, -1, 0) for row in comments if self._width <= len(row) and width(row) <= longest]
         best = max(starts, key=lambda start: merit(start.header))
         return best if merit(best.header)[0] else None
+
+    def _is_link(self, start: Start, names: set[str], used: Collection[int]) -> bool:
+        """Whether a lone name is only a node's id, as in the row `source a`, whose `a` comes again."""
+        cells = [start.header[column] for column in used if column < len(start.header)]
+        others = [cell for cell in cells if fold(cell) not in names]
+        if self._source.header or start.at < 0 or len(cells) != 2 or len(others) != 1:
+            return False
+        rows = (row for at, row in enumerate(self._rows) if at != start.at and row != start.header)
+        return any(row[column] == others[0] for row in rows for column in used if column < len(row))
 
     def _by_shape(self, used: Collection[int]) -> Start:
         """Headings are the rows with words, and no values, above the columns of values."""
@@ -156,7 +166,11 @@ class Top:
         held = [cell for cell in row if self._holds(cell)]
         if any(map(_VALUE.fullmatch, held)):
             return False
-        if all(map(_BRACKETED.fullmatch, held)) and (held or (len(row) > 1 and set(row) == {"-"})):
+        if not held:  # dashes, unless they may be the missing readings of a node
+            return len(row) > 1 and (
+                set(row) == {"-"} or (set(row) == {"", "-"} and len(self._valued) < self._width)
+            )
+        if all(map(_BRACKETED.fullmatch, held)):
             return True
         words = self._count(row)[1]
         return len(set(words)) > 1 or any(

@@ -29,7 +29,7 @@ def open_grid(source: TableFile, names: set[str]) -> Cells | Typed:
     if kind in (".xlsx", ".xlsm"):
         from simulator.tables.workbook import read_sheet
 
-        return read_sheet(source)
+        return read_sheet(source, names)
     if source.sheet is not None:
         raise BadKey("sheet", f"{source.file.name} is not a workbook. Remove this key.")
     if kind in (".parquet", ".pq", ".wav"):

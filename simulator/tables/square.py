@@ -12,6 +12,7 @@ from simulator.tables import understood
 from simulator.tables.cells import MISSING, NUMBER, Cells, Row, usual, width
 from simulator.tables.keys import TableFile
 from simulator.tables.reader import has_decimal_commas, open_grid
+from simulator.tables.rows import only_data
 from simulator.tables.table import Table
 from simulator.tables.typed import Typed, as_text
 
@@ -19,7 +20,12 @@ from simulator.tables.typed import Typed, as_text
 def read_square(source: TableFile) -> tuple[Row | None, Indices, Table]:
     """The labels; the row and column of each cell off the diagonal; and those cells, under the key `file`."""
     cells = _below_titles(source, _as_cells(open_grid(source, set())))
+    cells = only_data(source.file, cells, [])
+    if len(cells) > 2 and _has_words(cells.row(2)[:1]) and set(cells.row(1)) <= {"", "-"}:  # no units
+        cells = cells[np.arange(len(cells)) != 1]
     top, sides = cells.row(0), cells.column(0).to_pylist()
+    spelled = {name.casefold(): name for name in sides}
+    top = [name if len(spelled) < len(sides) else spelled.get(name.casefold(), name) for name in top]
     headed = source.header if source.header is not None else _is_header(cells, top, sides)
     body, sides = cells[int(headed) :], sides[headed:]
     size, headings = len(body), top[: width(top)] if headed else []

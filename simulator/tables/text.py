@@ -203,7 +203,10 @@ def _split_quoted(path: Path, lines: Texts, numbers: Indices, separator: str) ->
 
 def _csv_rows(path: Path, lines: Texts, numbers: list[int], separator: str) -> Iterator[tuple[int, Row]]:
     texts = (pc.replace_substring(lines, "\t", " ") if separator == " " else lines).to_pylist()
-    reader, done = csv.reader([*texts, ""], delimiter=separator, skipinitialspace=True), 0
+    reader, done = (
+        csv.reader([f"{text}\n" for text in (*texts, "")], delimiter=separator, skipinitialspace=True),
+        0,
+    )
     try:
         for row in reader:
             if done == len(texts):

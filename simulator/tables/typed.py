@@ -45,7 +45,7 @@ class Typed:
             if pa.types.is_dictionary(column.type):
                 column = column.cast(column.type.value_type)
             column = column.combine_chunks()
-            is_text = pa.types.is_large_string(column.type) or pa.types.is_string(column.type)
+            is_text = column.type in (pa.string(), pa.large_string(), pa.string_view())
             return pc.utf8_trim_whitespace(as_text(column)) if is_text else column
 
 

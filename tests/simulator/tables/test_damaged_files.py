@@ -120,6 +120,9 @@ def oversized():
     laughs = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
     laughs = f'<!DOCTYPE a [<!ENTITY e0 "ha">{laughs}]><a>&e12;</a>'.encode()
     far = b'<row r="1048576"><c r="XFD1048576"><v>1</v></c></row></sheetData>'
+    unplaced = (
+        b"<row>" + b"<c><v>1</v></c>" * 9999 + b'</row><row r="999999"><c><v>1</v></c></row></sheetData>'
+    )
     copies = b"<row>" + b'<c t="s"><v>0</v></c>' * 10_000 + b"</row></sheetData>"
     strings = ("xl/sharedStrings.xml", [b"<sst><si><t>", b"x" * 10**6, b"</t></si></sst>"])
     repeated = pa.DictionaryArray.from_arrays(np.zeros(10**5, np.int32), ["x" * 10**5])
@@ -131,6 +134,7 @@ def oversized():
         "deep.gml": ("graph", b"graph [ " + b"a [ " * 10**6, "100 levels"),
         "packed.xlsx": ("data", workbook(bytes, [("xl/styles.xml", [b" " * 2**20] * 260)]), "256 MiB"),
         "far.xlsx": ("data", workbook(lambda sheet: sheet.replace(b"</sheetData>", far)), "cells"),
+        "unplaced.xlsx": ("data", workbook(lambda sheet: sheet.replace(b"</sheetData>", unplaced)), "cells"),
         "copies.xlsx": (
             "data",
             workbook(lambda sheet: sheet.replace(b"</sheetData>", copies), [strings]),

@@ -87,6 +87,7 @@ def links(folder, text, **keys):
         ("from to\n1 2\n2 3\n", {}, "123"),
         ("1 2\n2 3\n3 2\n2 2\n", {}, "123"),
         ("1 2\n", {}, "12"),
+        ("a b\nsource a\nb c\n", {}, ["a", "b", "source", "c"]),
         ("source,target\nm,s\n1,s\n1,2\n2,3\n3,4\n", {}, "ms1234"),
         ("a b\nb c\n", {}, "abc"),
         ("from to\na b\nb c\n", {"header": True}, "abc"),
@@ -148,3 +149,37 @@ def test_readings_of_unknown_nodes_are_refused_and_of_dropped_ones_noticed(tmp_p
 def test_any_table_gives_a_network_or_a_clear_error(tmp_path_factory, pieces):
     with suppress(InputError):
         assert links(tmp_path_factory.getbasetemp(), "".join(pieces)).size > 0
+
+
+@pytest.mark.parametrize("header", ["id,x,y,value", "name,x,y,value"])
+def test_a_node_with_no_position_takes_its_reading_with_it(tmp_path, header):
+    (tmp_path / "t.csv").write_text(f"{header}\na,0,0,1\nb,,,2\nc,1,0,3\n")
+    scenario = {
+        "network": {"kind": "positions", "file": tmp_path / "t.csv", "range": 5},
+        "nodes": {"kind": "max", "data": {"file": tmp_path / "t.csv"}},
+    }
+    (tmp_path / "saved.yaml").write_text(load(scenario).as_yaml())
+    network, setup = prepare(load(tmp_path / "saved.yaml"))
+    assert (network.ids, setup.readings.tolist()) == (list("ac" if "id" in header else "02"), [1, 3])
+
+
+def test_positions_that_happen_to_make_a_square_are_no_matrix(tmp_path):
+    rows = "\n".join(",".join(map(str, row)) for row in np.random.default_rng(1).random((5, 5)))
+    (tmp_path / "t.csv").write_text(f"x,y,a,b,c\n{rows}")
+    network = {"kind": "positions", "file": tmp_path / "t.csv", "range": 5}
+    assert prepare(load({"network": network, "nodes": "max"}))[0].size == 5
+
+
+def test_a_long_table_may_be_irregular_anywhere(tmp_path):
+    rows = [f"n{row},{row},0,{row}.5" for row in range(1000)]
+    for odd in ('"n500", "500",0,500.5', "n500,500,0,500.5,,", "# a note\n\nn500,500,0,500.5"):
+        (tmp_path / "t.csv").write_text("\n".join(["id,x,y,heat", *rows[:500], odd, *rows[501:]]))
+        assert read(tmp_path / "t.csv")[::2] == (
+            [f"n{row}" for row in range(1000)],
+            [row + 0.5 for row in range(1000)],
+        )
+    (tmp_path / "t.csv").write_text(
+        "\n".join(["id,x,y,heat", "", *rows[:500], "n500,500,0,hot", *rows[501:]])
+    )
+    with pytest.raises(InputError, match="csv:503: 'hot'"):
+        read(tmp_path / "t.csv")

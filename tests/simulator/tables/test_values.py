@@ -154,6 +154,7 @@ def test_angles(column):
         "sep=;\nid;value\na;1\nb;2\n",
         "id,tags,value\na,x;y,1\nb,y;z,2\n",
         "id,\tvalue\na,\t1\nb,\t2\n",
+        "id,value\n,-\na,1\nb,2\n",
         "Value\nid,value\na,1\nb,2\n",
     ],
 )
@@ -198,7 +199,7 @@ def test_typed_files_keep_ids_floats_and_times(tmp_path, name):
     assert table.readings("value") == pytest.approx(FRAME["value"].to_numpy(), rel=digits, abs=0, nan_ok=True)
 
 
-def test_a_workbook_with_several_sheets_needs_one_named(tmp_path):
+def test_a_workbook_with_several_sheets_needs_one_named_if_several_suit(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Notes"])
     for row in (
@@ -209,7 +210,10 @@ def test_a_workbook_with_several_sheets_needs_one_named(tmp_path):
     ):
         (book["Data"] if "Data" in book else book.create_sheet("Data")).append(row)
     book.save(file := tmp_path / "t.xlsx")
-    with pytest.raises(InputError, match="has the sheets Sheet, Data"):
+    assert len(TableFile(file=file).read_table({"time": None})) == 2
+    book.copy_worksheet(book["Data"])
+    book.save(file)
+    with pytest.raises(InputError, match="has the sheets Data, Data Copy"):
         TableFile(file=file).read_table({"time": None})
     for sheet in ("data", 2):
         table = TableFile(file=file, sheet=sheet).read_table({"time": None})
