@@ -32,12 +32,13 @@ bench: install
 	$(BIN)/python benchmarks/traces.py $(PEERS)
 	$(BIN)/python benchmarks/lrwpan.py $(PEERS)
 	$(BIN)/python benchmarks/tsch.py $(PEERS)
+	$(BIN)/python benchmarks/steps.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/behaviours.py
 	$(BIN)/python benchmarks/sweeps.py
 
 docs: install
-	$(BIN)/simulate schema --markdown > docs/keys.md
+	$(BIN)/simulate schema --markdown > docs/keys.tmp && mv docs/keys.tmp docs/keys.md
 
 figures: install
 	$(BIN)/python -m figures

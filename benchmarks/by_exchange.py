@@ -23,9 +23,17 @@ class _OnExchange:
         return getattr(self._sensor, name)
 
     def iterate(self, *arguments: Any, **keys: Any) -> Any:
-        return self._sensor.spawn(self._steps(*arguments, keys.get("timeout")))
+        return self._sensor.spawn(self._steps(*arguments, **keys))
 
-    def _steps(self, step: Callable[..., Floats], value: Floats, steps: int, own: Any, timeout: Any) -> Any:
+    def _steps(
+        self,
+        step: Callable[..., Floats],
+        value: Floats,
+        steps: int,
+        own: Any,
+        timeout: Any = None,
+        record: Any = None,
+    ) -> Any:
         degree = len(self._sensor.neighbours)
         for k in range(steps):
             heard = (yield self._sensor.exchange((value, degree), timeout)).values()

@@ -118,3 +118,15 @@ def test_it_installs_and_runs_outside_the_checkout(tmp_path, source):
     assert {path.name for path in (work / "results").iterdir()} == {"mine.txt", "lms"}
     assert "drawSequence" in (work / "results/lms/report.html").read_text("utf-8")
     run("chmod", "-R", "u+w", "venv")
+
+
+def test_every_table_in_the_docs_is_well_formed():
+    for page in (ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")):
+        text = re.sub(r"(?s)```.*?```", "", page.read_text("utf-8"))
+        tables = re.findall(r"(?:^\|.*\n)+", text, re.MULTILINE)
+        for table in tables:
+            header, rule, *rows = (re.split(r"(?<!\\)\|", line)[1:-1] for line in table.splitlines())
+            assert all(re.fullmatch(r" *:?-+:? *", cell) for cell in rule), (page.name, header)
+            assert {len(row) for row in (rule, *rows)} == {len(header)}, (page.name, header)
+        bodies = [table.split("\n", 2)[2] for table in tables if table.count("\n") > 12]
+        assert page.name == "keys.md" or len(set(bodies)) == len(bodies), page.name

@@ -1,16 +1,18 @@
 """A layout arranged for the loop: flat link arrays, neighbours, groups and a bound on each diameter."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra, reverse_cuthill_mckee
 
-from simulator.base.arrays import Indices
+from simulator.base.arrays import Array, Indices
 from simulator.base.errors import BadKey, listed
 from simulator.network.layout import Layout
 
+# A node's links lie in this order: to neighbours, to those that it only listens to, weak ones, and dead ones.
+MUTUAL, LISTENED_TO, WEAK, DEAD = range(4)
 OUT = 2**31 - 1  # sorts the links of nodes that are not kept last
 SEARCH_BUDGET = 2_000_000  # link visits spent on tightening the diameter bound
 
@@ -30,19 +32,24 @@ class Network:
         self.range, self.channel, self.min_quality = layout.range, layout.channel, min_quality
         self.success, self.left_out = layout.success, layout.left_out
         self.all_ids = layout.ids or list(map(str, range(layout.size)))
-        source, target, origin, back = _with_reverses(layout)
-        quality = np.r_[layout.quality, 0.0][origin]
-        hears = quality[back] > min_quality  # the link's source hears its target
-        mutual = hears & (quality > min_quality)
-        graph = adjacency(layout.size, *(ends[hears if one_way else mutual] for ends in (source, target)))
+        self.by_channel = layout.by_channel
+        links = _Links.of(layout, min_quality)
+        followed = links.hears if one_way else links.mutual
+        graph = adjacency(layout.size, links.source[followed], links.target[followed])
         group = _by_size(connected_components(graph, connection="strong")[1])
-        listens = hears & (group[source] == group[target]) if one_way else mutual
-        self.one_way = bool((listens != mutual).any())
+        listens = links.hears & (group[links.source] == group[links.target]) if one_way else links.mutual
+        self.one_way = bool((listens != links.mutual).any())
         self.kept = np.flatnonzero(group == 0) if keep_largest else np.arange(layout.size)
         self.size = len(self.kept)
         self.positions = None if layout.positions is None else layout.positions[self.kept]
+        number = self._number_nodes(reverse_cuthill_mckee(graph, not one_way), group)
+        self._arrange_links(layout, links, listens, number)
+        heard = adjacency(self.size, self.source[self.listens], self.target[self.listens])
+        bounds = _directed_bounds if self.one_way else _diameter_bounds
+        self.diameter = bounds(heard, self.group, self.group_first[:-1])
 
-        nearby = reverse_cuthill_mckee(graph, not one_way)
+    def _number_nodes(self, nearby: Indices, group: Indices) -> Indices:
+        """Group by group, and within each in the order `nearby`. Returns each layout node's new number."""
         order = nearby[np.argsort(group[nearby], kind="stable")]
         number = _inverse(order)
         self.row = np.searchsorted(self.kept, order[: self.size])
@@ -50,24 +57,23 @@ class Network:
         self.group = group[order[: self.size]]
         self.group_sizes = np.bincount(self.group)
         self.group_first = np.r_[0, np.cumsum(self.group_sizes)]
+        return number
 
-        source, target = number[source], number[target]
-        tier = 3 - (listens | (quality > 0)).astype(np.int8) - listens - mutual
-        links = np.argsort(
-            np.where(np.maximum(source, target) < self.size, 4 * source + tier, OUT), kind="stable"
-        )
-        place, links = _inverse(links), links[: np.count_nonzero(np.maximum(source, target) < self.size)]
-        self.source, self.target, self.back = source[links], target[links], place[back[links]]
-        self.quality, self.mutual, self.listens = quality[links], mutual[links], listens[links]
-        self.gain = None if layout.gain is None else np.r_[layout.gain, 0.0][origin[links]]
-        self.by_channel = layout.by_channel
-        self.timeline = _renumbered(layout, origin[links])
+    def _arrange_links(self, layout: Layout, links: "_Links", listens: Array, number: Indices) -> None:
+        """Sort the links of the nodes that are kept by their source, and each node's by their tier."""
+        source, target = number[links.source], number[links.target]
+        tier = np.full(len(source), DEAD, np.int8)
+        tier[links.quality > 0], tier[listens], tier[links.mutual] = WEAK, LISTENED_TO, MUTUAL
+        kept = np.maximum(source, target) < self.size
+        order = np.argsort(np.where(kept, (DEAD + 1) * source + tier, OUT), kind="stable")
+        place, order = _inverse(order), order[: np.count_nonzero(kept)]
+        self.source, self.target, self.back = source[order], target[order], place[links.back[order]]
+        self.quality, self.mutual, self.listens = links.quality[order], links.mutual[order], listens[order]
+        self.gain = None if layout.gain is None else np.r_[layout.gain, 0.0][links.origin[order]]
+        self.timeline = _renumbered(layout, links.origin[order])
         self.first = np.searchsorted(self.source, np.arange(self.size + 1, dtype=np.int32))
         self.degree = np.bincount(self.source[self.mutual], minlength=self.size)
-        self.audible = np.bincount(self.source[tier[links] < 3], minlength=self.size)
-        heard = adjacency(self.size, self.source[self.listens], self.target[self.listens])
-        bounds = _directed_bounds if self.one_way else _diameter_bounds
-        self.diameter = bounds(heard, self.group, self.group_first[:-1])
+        self.audible = np.bincount(self.source[tier[order] < DEAD], minlength=self.size)
 
     def lengths(self, positions: Any) -> Any:
         """Of the links, for positions in the user's order."""
@@ -123,15 +129,30 @@ def adjacency(size: int, source: Indices, target: Indices) -> csr_array:
     return csr_array((np.ones(len(source)), (source.astype(np.int32), target.astype(np.int32))), (size, size))
 
 
-def _with_reverses(layout: Layout) -> tuple[Indices, Indices, Indices, Indices]:
-    """Sorted links, each with its index in the layout and that of its reverse. One that is added has -1."""
-    ends, shape = (layout.source.astype(np.int32), layout.target.astype(np.int32)), (layout.size,) * 2
-    given = csr_array((np.arange(2, 2 * len(ends[0]) + 1, 2, dtype=np.int32), ends), shape)
-    links = given + given.T.tocsr().sign()  # twice the index from 1, and odd if there is a reverse
-    origin = links.data // 2 - 1
-    links.data = np.arange(links.nnz, dtype=np.int32)
-    source = np.repeat(np.arange(layout.size, dtype=np.int32), np.diff(links.indptr))
-    return source, links.indices, origin, links.T.tocsr().data
+class _Links(NamedTuple):
+    """A layout's links, and the reverse of each, sorted by their ends."""
+
+    source: Indices
+    target: Indices
+    origin: Indices  # the index in the layout, or -1 for a reverse that was added
+    back: Indices  # the index of the reverse
+    quality: Array
+    hears: Array  # the source hears the target well enough for a neighbour
+    mutual: Array  # ... and the target the source
+
+    @classmethod
+    def of(cls, layout: Layout, min_quality: float) -> "_Links":
+        # Sparse matrices do the sorting. A link's entry is twice its index from 1, and a reverse adds 1.
+        ends, shape = (layout.source.astype(np.int32), layout.target.astype(np.int32)), (layout.size,) * 2
+        given = csr_array((np.arange(2, 2 * len(ends[0]) + 1, 2, dtype=np.int32), ends), shape)
+        both = given + given.T.tocsr().sign()
+        origin = both.data // 2 - 1
+        both.data = np.arange(both.nnz, dtype=np.int32)
+        back = both.T.tocsr().data
+        source = np.repeat(np.arange(layout.size, dtype=np.int32), np.diff(both.indptr))
+        quality = np.r_[layout.quality, 0.0][origin]
+        hears = quality[back] > min_quality
+        return cls(source, both.indices, origin, back, quality, hears, hears & (quality > min_quality))
 
 
 def _renumbered(layout: Layout, origin: Indices) -> list[tuple[float, Indices, Any]]:

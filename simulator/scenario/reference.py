@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
@@ -28,7 +28,7 @@ def key_reference() -> str:
 
 
 def _sections(
-    model: type[Settings], prefix: str, title: str, shown: set[type], base: type[Settings] = Component
+    model: type[Settings], prefix: str, title: str, shown: set[Any], base: type[Settings] = Component
 ) -> Iterator[str]:
     yield f"## {title}\n"
     if model is not Scenario and model.__doc__:
@@ -44,7 +44,8 @@ def _sections(
         yield ""
     for name, field in fields.items():
         key = prefix + name
-        if kinds := _kinds(field):
+        if (kinds := _kinds(field)) and kinds not in shown:
+            shown.add(kinds)
             if kinds.base.key_names():
                 yield from _sections(kinds.base, f"{key}.", f"`{key}`, of any kind", shown)
             for kind, chosen in kinds.classes().items():
@@ -52,7 +53,8 @@ def _sections(
         for inner in (field.annotation, *get_args(field.annotation)):
             if not kinds and isinstance(inner, type) and issubclass(inner, Settings) and inner not in shown:
                 shown.add(inner)
-                yield from _sections(inner, f"{key}.", f"`{key}`", shown)
+                place = f"{key}.NAME" if get_origin(field.annotation) is dict else key
+                yield from _sections(inner, f"{place}.", f"`{place}`", shown)
 
 
 def _kinds(field: FieldInfo) -> Kinds | None:
@@ -71,6 +73,8 @@ def _default(field: FieldInfo) -> str:
 def _type(schema: dict[str, Any]) -> str:
     if options := schema.get("anyOf", schema.get("oneOf")):
         return " or ".join(_type(option) for option in options if option.get("type") != "null")
+    if isinstance(schema.get("type"), list) and "title" not in schema:
+        return " or ".join(_type(schema | {"type": each}) for each in schema["type"])
     if "enum" in schema or "const" in schema:
         return ", ".join(f"`{word}`" for word in schema.get("enum", [schema.get("const")]))
     if schema.get("title") in ("duration", "column", "file"):

@@ -12,7 +12,7 @@ from simulator.scenario.document import Document
 from simulator.sweep.plan import Plan
 
 NAMES = sorted(path.stem for path in SCENARIOS.glob("*.yaml"))
-TUTORIAL = {"variance": 30, "admm": 50, "lms": 60}
+TUTORIAL = {"variance": 30, "admm": 50, "lms": 50}
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith("study")])
@@ -55,7 +55,7 @@ def test_the_tutorial_prints_the_examples_whole(name):
         ("variance", "deployment.size", "deployment.sise"),
         ("variance", "group.readings.var()", "group.readings[999]"),
         ("admm", "frame.mine[0, k]", "frame.mine[1, k]"),
-        ("lms", "sample[..., -1:]", "sample[..., 9]"),
+        ("lms", "samples[k, -1]", "samples[k, 9]"),
     ],
 )
 def test_an_exception_points_at_the_users_line(tmp_path, name, right, wrong):
