@@ -1,6 +1,7 @@
 """`simulator.run`, and what it shares with the command line."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -8,10 +9,12 @@ from typing import Any
 
 from simulator.base.errors import InputError
 from simulator.output.folder import REPLAY, REPORT, TRACE, Destination, run_files
+from simulator.output.notebook import NotebookBar, ShownResults, in_notebook
 from simulator.output.provenance import provenance
 from simulator.report.sample import save_sample
 from simulator.scenario.document import Document
 from simulator.scenario.model import Loaded, validate
+from simulator.scenario.objects import with_snapshots
 from simulator.simulation.results import Results
 from simulator.simulation.stages import simulate, timing
 from simulator.sweep.plan import Plan, is_sweep
@@ -32,18 +35,19 @@ def run(
     overwrite: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
+    progress: bool = True,
 ) -> Any:
     """Run a scenario file or mapping, and return its `Results`, or for a sweep its `SweepResults`.
 
     `overrides` maps dotted keys to values. Files go to `out`, if given. A sweep runs in this process
-    unless `jobs` or `scheduler` says otherwise.
+    unless `jobs` or `scheduler` says otherwise. In a notebook there is a `progress` bar.
     """
     if trace and out is None:
         raise InputError("a trace is streamed to a file, so trace=True needs out=FOLDER")
     destination = None if out is None else Destination(Path(out), overwrite)
-    return carry_out(
-        open_scenario(scenario, overrides or {}, (), seed, run), destination, trace, plots, jobs, scheduler
-    )
+    document = open_scenario(scenario, overrides or {}, (), seed, run)
+    with NotebookBar() if progress and in_notebook() else nullcontext() as display:
+        return carry_out(document, destination, trace, plots, jobs, scheduler, display)
 
 
 def open_scenario(
@@ -66,8 +70,12 @@ def carry_out(
     scheduler: str | None,
     display: Any = None,
 ) -> Results | SweepResults:
-    if not is_sweep(document):
-        return _run_once(validate(document), destination, trace, plots, display and display.show_run)
+    sweeps = is_sweep(document)
+    document.data = with_snapshots(document.data, everything=sweeps or destination is not None)
+    if not sweeps:
+        loaded = validate(document)
+        results = _run_once(loaded, destination, trace, plots, display and display.show_run)
+        return ShownResults.of(results, loaded.scenario)
     if trace:
         raise InputError(
             "a sweep is not traced. Afterwards, trace any run with `simulate trace DIR --row N`."

@@ -157,18 +157,22 @@ def examples(
     """List the example scenarios, or print one."""
     folder = Path(str(files("simulator"))).with_name("scenarios")
     texts = {path.stem: path.read_text("utf-8") for path in sorted(folder.glob("*.yaml"))}
+    titles = {stem: text.splitlines()[0].lstrip("# ") for stem, text in texts.items()}
+    titles["notebook"] = "A Jupyter notebook with a behaviour, a graph, a DataFrame and a sweep."
+    texts["notebook"] = (folder / "notebook.ipynb").read_text("utf-8")
     if name is None:
-        for stem, text in texts.items():
-            print(f"{stem:<22}{text.splitlines()[0].lstrip('# ')}")
+        for stem, title in titles.items():
+            print(f"{stem:<22}{title}")
         return
-    if (name := name.removesuffix(".yaml")) not in texts:
+    if (name := name.removesuffix(".yaml").removesuffix(".ipynb")) not in texts:
         raise InputError(f"there is no example {name!r}. {suggest(name, texts, 'examples')}")
     if to is None:
         print(texts[name], end="")
         return
+    itself = f"{name}.ipynb" if name == "notebook" else f"{name}.yaml"
     copies = {
         to / file: (folder / file).read_bytes()
-        for file in (f"{name}.yaml", *re.findall(r"(?:kind|file): ([\w-]+\.(?:py|csv))", texts[name]))
+        for file in (itself, *re.findall(r"(?:kind|file): ([\w-]+\.(?:py|csv))", texts[name]))
     }
     for path, content in copies.items():
         if path.exists() and path.read_bytes() != content:

@@ -1,6 +1,7 @@
 """Errors that are shown as a message, without a traceback."""
 
 import difflib
+import linecache
 import sys
 import sysconfig
 import traceback
@@ -64,4 +65,4 @@ def is_users(filename: str) -> bool:
     homes = [Path(sys.modules[name].__path__[0]).resolve() for name in _LIBRARIES if name in sys.modules]
     standard = path.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve())
     ours = any(map(path.is_relative_to, homes)) or (standard and "site-packages" not in path.parts)
-    return path.is_file() and not ours
+    return (path.is_file() or filename in linecache.cache) and not ours  # a notebook's cells are only there

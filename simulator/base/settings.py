@@ -12,6 +12,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    PlainSerializer,
     ValidationInfo,
     WithJsonSchema,
     WrapValidator,
@@ -19,6 +20,7 @@ from pydantic import (
     model_validator,
 )
 
+from simulator.base import frames, scratch
 from simulator.base.errors import BadKey, suggest
 
 _UNITS_PER_SECOND = {"us": 1e6, "µs": 1e6, "ms": 1e3, "s": 1.0}
@@ -43,6 +45,8 @@ class Sources:
 
     def find(self, name: str | Path) -> Path:
         path = self.found.get(Path(name)) or (self.folder / Path(name).expanduser()).resolve()
+        if not path.is_file() and scratch.stands_for_object(name) and (scratch.folder() / name).is_file():
+            path = scratch.folder() / name
         if path.is_file():
             self.found[Path(name)] = path
             return path
@@ -74,6 +78,9 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
+        is_keys = isinstance(given, dict) and ("file" not in cls.model_fields or not frames.is_columns(given))
+        if "file" in cls.model_fields and frames.is_table(given) and not is_keys:
+            given = {key: item for key, item in frames.as_block(given).items() if key in cls.model_fields}
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
                 raise BadKey((key,), f"unknown key. {suggest(str(key), cls.model_fields, 'keys')}")
@@ -160,8 +167,19 @@ def _input_file(name: Path, info: ValidationInfo) -> Path:
     path = sources.find(name)
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"{path} {TOO_LARGE}")
-    sources.data.add(path)
+    if scratch.stands_for_object(path):
+        sources.keep({path.name: path.read_bytes()})
+    else:
+        sources.data.add(path)
     return path
+
+
+def _file_of_table(given: Any) -> Any:
+    return frames.as_file(given) if frames.is_table(given) else given
+
+
+def _saved_name(path: Path) -> str:
+    return path.name if scratch.stands_for_object(path) else str(path)
 
 
 def _column(value: Any, _: Any) -> int | str:
@@ -178,5 +196,11 @@ _COLUMN_SCHEMA = {"title": "column", "type": ["integer", "string"], "minimum": 1
 Duration = Annotated[
     float, BeforeValidator(in_seconds), AfterValidator(_bounded), WithJsonSchema(_DURATION_SCHEMA)
 ]
-InputFile = Annotated[Path, AfterValidator(_input_file), WithJsonSchema({"title": "file", "type": "string"})]
+InputFile = Annotated[
+    Path,
+    BeforeValidator(_file_of_table),
+    AfterValidator(_input_file),
+    PlainSerializer(_saved_name, when_used="json"),
+    WithJsonSchema({"title": "file", "type": "string"}),
+]
 Column = Annotated[int | str, WrapValidator(_column), WithJsonSchema(_COLUMN_SCHEMA)]

@@ -1,7 +1,6 @@
 """Living nodes against time, and each node's energy on the map."""
 
 import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,10 @@ from simulator.simulation.results import Results
 MOST_STEPS = 2000
 
 
-def draw_energy(folder: Path, results: Results, drawn: Indices, points: Floats) -> None:
+def energy_figures(results: Results, drawn: Indices, points: Floats) -> dict[str, Figure]:
     """The `drawn` nodes lie at these `points`. No behaviour's figure has a hyphen in its name."""
-    _living_nodes(results).savefig(folder / "living-nodes.png")
-    _energy_map(results, results._network.row[drawn], points).savefig(folder / "energy-map.png")
+    spent = _energy_map(results, results._network.row[drawn], points)
+    return {"living-nodes": _living_nodes(results), "energy-map": spent}
 
 
 def _ours(results: Results, name: str) -> Floats:

@@ -12,11 +12,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from simulator.base.arrays import Floats, Indices
+from simulator.base.curves import as_curves
 from simulator.base.errors import blame
 from simulator.output.arrangement import arrange_pairs
-from simulator.output.energy_plots import draw_energy
-from simulator.output.folder import PLOTS
-from simulator.scenario.model import Loaded
+from simulator.output.curve_plots import curve_figure
+from simulator.output.energy_plots import energy_figures
+from simulator.scenario.model import Loaded, Scenario
 from simulator.simulation.results import Results
 
 MOST_NODES, MOST_LINKS = 100_000, 30_000
@@ -33,19 +34,29 @@ STYLE: Any = {
 
 def draw_plots(folder: Path, loaded: Loaded, results: Results) -> None:
     with rc_context(STYLE):
+        for name, figure in make_figures(results, loaded.scenario).items():
+            figure.savefig(folder / f"{name}.png")
+
+
+def make_figures(results: Results, scenario: Scenario) -> dict[str, Figure]:
+    with rc_context(STYLE):
         drawn, points = _places(results)
-        if loaded.scenario.radio.sleeps or loaded.scenario.energy.battery:
-            draw_energy(folder, results, drawn, points)
-        figures = _map(results, drawn, points), _errors(results, loaded.scenario.consensus.tolerance)
-        for name, figure in zip(PLOTS, figures, strict=True):
-            figure.savefig(folder / name)
+        figures = {
+            "network": _map(results, drawn, points),
+            "error": _errors(results, scenario.consensus.tolerance),
+        }
+        if scenario.radio.sleeps or scenario.energy.battery:
+            figures |= energy_figures(results, drawn, points)
         for name, draw in results._score.figures.items():
-            figure = Figure((8, 4.6), layout="constrained")
+            figures[name] = Figure((8, 4.6), layout="constrained")
             try:
-                draw(figure, results)
+                draw(figures[name], results)
             except Exception as error:
                 raise blame(error, f"while drawing {name}.png") from error
-            figure.savefig(folder / f"{name}.png")
+        lines = {name: {"": {"x": x, "mean": y}} for name, (x, y) in as_curves(results._score.series).items()}
+        for name in [name for name in lines if not name.endswith("_theory")]:
+            figures[f"series-{name}"] = curve_figure(name, lines[name], lines.get(f"{name}_theory", {}))
+    return figures
 
 
 def _places(results: Results) -> tuple[Indices, Floats]:

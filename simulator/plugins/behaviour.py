@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from simpy import Event
 
 from simulator.base.arrays import Floats, Indices
+from simulator.base.curves import as_curves
 from simulator.base.errors import BadKey
 from simulator.base.settings import Component
 from simulator.network.network import Network
@@ -104,6 +105,12 @@ class Score:
     figures: Mapping[str, Callable[[Any, "Results"], None]] = field(default_factory=dict)  # draw NAME.png
     estimate_in: slice | None = None  # the entries of `iterate`'s recorded values that the history follows
     first_phase: int = 0  # that the answer rests on, if the nodes dropped earlier results and began again
+    series: Mapping[str, Any] = field(default_factory=dict)  # curves: a value for each step, or (x, values)
+
+    def __post_init__(self) -> None:
+        as_curves(self.series)  # here, a fault is reported at the line that made it
+        if self.series and "series" in self.tables:
+            raise ValueError("the series are saved as the table `series`, so give your own another name")
 
 
 class Widest(NamedTuple):

@@ -15,6 +15,7 @@ import yaml
 
 from simulator.base.errors import InputError
 from simulator.base.settings import Sources
+from simulator.scenario.objects import as_keys
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 40
@@ -165,7 +166,7 @@ class Document:
         """From a file or a mapping. `assignments` are the command line's KEY=VALUE texts."""
         try:
             if isinstance(source, Mapping):
-                document = cls(dict(source), "scenario", Path.cwd())
+                document = cls(as_keys(source), "scenario", Path.cwd())
             else:
                 Sources(Path.cwd()).find(Path(source))
                 document = cls.read(Path(source))
@@ -174,6 +175,7 @@ class Document:
         for assignment in assignments:
             document.assign(assignment)
         for key, value in (overrides or {}).items():
+            value = as_keys(value, tuple(key.split(".")))
             document.set(key, value, f"override {key}={value}")
         return document
 
@@ -208,9 +210,9 @@ class Document:
             inner = block.get(key)
             if inner is None:
                 self.origins[path[:depth]] = origin
-            elif not isinstance(inner, Mapping | str):
+            elif not isinstance(inner, Mapping | str | type):
                 raise InputError(f"{origin}: {'.'.join(path[:depth])} holds a value, so it has no keys")
-            block[key] = {"kind": inner} if isinstance(inner, str) else dict(inner or {})
+            block[key] = {"kind": inner} if isinstance(inner, str | type) else dict(inner or {})
             block = block[key]
         block[path[-1]] = value
         self.origins = {key: place for key, place in self.origins.items() if key[: len(path)] != path}

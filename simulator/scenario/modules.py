@@ -19,8 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from simulator.base.errors import BadKey, blame
-from simulator.engine.jit.generators import seeded_globals
+from simulator.base.errors import BadKey, MotesimError, blame
 from simulator.scenario.imports import NEVER_BESIDE
 
 _packages: dict[str, "_Package"] = {}
@@ -61,6 +60,8 @@ def load_plugin(path: Path, files: dict[str, bytes]) -> ModuleType:
             return importlib.import_module(f"{name}.{_module_name(path.name)}")
     except SyntaxError as error:
         raise BadKey("kind", f"{error.filename or path}:{error.lineno}: {error.msg}") from None
+    except MotesimError:
+        raise
     except Exception as error:
         raise blame(error, "while loading the file") from error
 
@@ -88,6 +89,8 @@ class _Package:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
+        from simulator.engine.jit.generators import seeded_globals  # numba is slow to import
+
         if file := self._file_of.get(module.__name__):
             path = str(self.folder / file)
             vars(module).update(__file__=path, __builtins__=self._builtins)

@@ -12,6 +12,7 @@ from simulator.scenario.imports import gather
 from simulator.scenario.modules import load_plugin, own_packages
 
 FAMILIES = ("behaviours", "protocols", "radios", "networks")
+BUILT_IN_VALUE = "built in"  # the title of a key whose value lives in a snapshot of its class
 
 
 @cache
@@ -23,15 +24,24 @@ def installed(family: str) -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in _all_entry_points().select(group=f"motesim.{family}")}
 
 
+def installed_name(kind: type) -> str | None:
+    place = f"{kind.__module__}:{kind.__qualname__}"
+    names = (name for family in FAMILIES for name, entry in installed(family).items() if entry.value == place)
+    return next(names, None)
+
+
 def choose(family: str, base: type[Component], block: Any, sources: Sources, default: str | None) -> Any:
     """Validate `block` with the class that its kind names."""
-    block = {"kind": block} if isinstance(block, str) else block
+    block = {"kind": block} if isinstance(block, str | type) else block
     if not isinstance(block, dict):
         raise ValueError(f"write a kind, or a mapping with a kind and its keys (found {block!r})")
     kind = block.get("kind", default)
-    if not isinstance(kind, str):
+    if not isinstance(kind, str | type):
         raise BadKey("kind", f"a kind is required. {suggest('', sorted(installed(family)), 'kinds')}")
-    if ".py:" in kind:
+    chosen: Any
+    if isinstance(kind, type):
+        chosen, kind = kind, kind.__name__
+    elif ".py:" in kind:
         file, _, name = kind.rpartition(":")
         chosen, kind = _from_file(file, name, base, sources)
     elif kind in installed(family):
@@ -45,6 +55,8 @@ def choose(family: str, base: type[Component], block: Any, sources: Sources, def
         chosen.check_class()
     except TypeError as error:
         raise BadKey("kind", f"{kind} cannot be used: {error}") from None
+    for key in [key for key in block if getattr(chosen.model_fields.get(key), "title", "") == BUILT_IN_VALUE]:
+        raise BadKey((key,), "its value is a Python object, saved with the class. Give another instance.")
     try:
         return chosen.model_validate(block | {"kind": kind}, context=sources)
     except ValidationError:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from simulator.base.arrays import Array, Table
+from simulator.base.curves import series_table
 from simulator.base.errors import PluginError
 from simulator.base.events import CAUSES
 from simulator.base.formats import FORMAT_VERSION
@@ -63,7 +64,7 @@ class Results:
     @cached_property
     def tables(self) -> dict[str, Table]:
         """The behaviour's own."""
-        tables = self._score.tables.items()
+        tables = {**self._score.tables, **series_table(self._score.series)}.items()
         return {name: {key: np.asarray(column) for key, column in table.items()} for name, table in tables}
 
     def reported(self, name: str) -> Array:

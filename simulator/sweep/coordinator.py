@@ -16,11 +16,10 @@ from simulator.output.tables import write_table
 from simulator.sweep.executors import Executor, in_this_process
 from simulator.sweep.plan import Plan, each_notice_once
 from simulator.sweep.store import NAME, Store
-from simulator.sweep.tables import SweepResults, tabulate
+from simulator.sweep.tables import TABLES, SweepResults, tabulate
 from simulator.sweep.worker import Bundle, Task
 
 log = logging.getLogger("motesim")
-_TABLES = ("runs", "summary", "history")
 
 
 def run_sweep(
@@ -103,12 +102,13 @@ def _bundle(plan: Plan) -> Bundle:
 def _save(plan: Plan, destination: Destination, results: SweepResults | None, plots: bool) -> Path:
     """Without results, it only claims the folder."""
     with destination.staging(
-        plan.meta["fingerprint"], plan.sources, [f"{name}.csv" for name in _TABLES]
+        plan.meta["fingerprint"], plan.sources, [f"{name}.csv" for name in TABLES]
     ) as staging:
         (staging / "scenario.yaml").write_text(plan.as_yaml(), "utf-8")
         if results:
-            for name in _TABLES:
-                write_table(staging / f"{name}.csv", getattr(results, name))
+            for name in TABLES:
+                if name != "series" or results.series:
+                    write_table(staging / f"{name}.csv", getattr(results, name))
         if results and plots:
             from simulator.report.page import write_page
             from simulator.sweep.plots import draw_plots

@@ -3,6 +3,8 @@
 import hashlib
 import logging
 import math
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,6 +15,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from simulator.base.errors import InputError
+from simulator.base.scratch import DIGEST, stands_for_object
 from simulator.base.settings import Settings, Sources, in_seconds
 from simulator.output.provenance import provenance
 from simulator.scenario.axes import TOGETHER, command, key_groups, points
@@ -22,6 +25,9 @@ from simulator.simulation.stages import prepare
 
 MAX_POINTS = 10_000
 MAX_RUNS = 10_000_000
+_OBJECT = re.compile(
+    rf"\{{(?:file|kind): '?(\w+)-{DIGEST}\.[\w:]+'?(?:, kind: graph)?\}}|'?(\w+)-{DIGEST}\.[\w:]+'?"
+)
 
 log = logging.getLogger("motesim")
 
@@ -168,6 +174,7 @@ class Plan:
                 raise self._fault(self.keys[0], str(error)) from None
             labels = {key: _label(value, _lookup(scenario, key)) for key, value in values.items()}
             self.points.append(Point(values, labels, scenario, self.meta["fingerprint"]))
+        self._shorten_labels()
         # More points or runs leave the sweep the same one.
         fixed = {key: value for key, value in self._saved().items() if key not in ("sweep", "run", "runs")}
         shared = [item for each in (inputs, packages) for item in sorted(set(each[0]).intersection(*each))]
@@ -176,9 +183,27 @@ class Plan:
         self.meta["inputs"] = {name: digest for items in inputs for name, digest in items}
         self.meta["packages"] = {name: version for items in packages for name, version in items}
 
+    def _shorten_labels(self) -> None:
+        """A Python object is called by its name, not by its file's, as far as that tells the values apart."""
+        for key in self.keys:
+            labels = list(dict.fromkeys(point.labels[key] for point in self.points))
+            short = {
+                label: _OBJECT.sub(lambda found: found[1] or found[2], label)
+                if isinstance(label, str)
+                else label
+                for label in labels
+            }
+            shared = Counter(short.values())
+            for point in self.points:
+                if shared[name := short[label := point.labels[key]]] > 1:
+                    name = f"{name} ({labels.index(label) + 1})"
+                point.labels[key] = name
+
     def _saved(self) -> dict[str, Any]:
         """Defaults are filled in where no swept key reaches, since elsewhere they may differ by point."""
         swept = {key.split(".")[0] for key in self.keys}
+        if "nodes" in swept and self.document.data.get("roles"):  # they inherit its keys
+            swept.add("roles")
         filled = self.points[0].scenario.model_dump(mode="json")
         given = {
             key: self._portable(key, _plain(value))
@@ -203,7 +228,7 @@ class Plan:
             return {name: self._portable(name, item) for name, item in value.items()}
         if isinstance(value, list):
             return [self._portable(key, item) for item in value]
-        if isinstance(value, str) and key.split(".")[-1] == "file":
+        if isinstance(value, str) and key.split(".")[-1] == "file" and not stands_for_object(value):
             return str(self.sources.found.get(Path(value), value))
         if isinstance(value, str) and ".py:" in value:
             file, _, name = value.rpartition(":")

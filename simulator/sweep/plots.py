@@ -1,4 +1,4 @@
-"""Each mean against the first swept key, and the mean error against time."""
+"""Each mean against the first swept key, the mean error against time, and the mean of each series."""
 
 import re
 from collections.abc import Iterator
@@ -10,18 +10,26 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from simulator.base.arrays import Floats, Table
+from simulator.output.curve_plots import curve_figure, is_wide, plain
 from simulator.output.plots import EXACT, STYLE
-from simulator.sweep.tables import CONFIDENCE, SweepResults
+from simulator.sweep.series import CONFIDENCE
+from simulator.sweep.tables import SweepResults
 
 MOST_PLOTS, MOST_LINES = 24, 10
-WIDE = 50  # the ratio of largest to smallest from which an axis is logarithmic
 
 
 def draw_plots(folder: Path, results: SweepResults) -> None:
+    with rc_context(STYLE):
+        for name, figure in make_figures(results):
+            figure.savefig(folder / f"{name}.png")
+            figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
+
+
+def make_figures(results: SweepResults) -> Iterator[tuple[str, Figure]]:
     names = [
         name
         for name in ("sim_time", "transmissions", "bytes", "joules", *results.metrics)
-        if name in results.summary
+        if name in results.summary and re.sub(r"_\d+$", "", name) not in results.curves
     ]
     varied = [
         n
@@ -32,18 +40,15 @@ def draw_plots(folder: Path, results: SweepResults) -> None:
         for name in varied[:MOST_PLOTS]:
             figure = Figure((6.4, 4.2), layout="constrained")
             (draw_metric if results.keys else _histogram)(figure.subplots(), results, name)
-            _save(figure, folder, f"mean-{re.sub(r'[^0-9A-Za-z_]', '_', name)}")
+            yield f"mean-{_in_file_name(name)}", figure
         if results.history:
-            _save(_history(results), folder, "history")
+            yield "history", _history(results)
+        for name in [name for name in results.curves if not name.endswith("_theory")][:MOST_PLOTS]:
+            yield f"series-{_in_file_name(name)}", _series(results, name)
 
 
-def _save(figure: Figure, folder: Path, name: str) -> None:
-    figure.savefig(folder / f"{name}.png")
-    figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
-
-
-def _text(words: object) -> str:
-    return str(words).replace("$", r"\$")
+def _in_file_name(name: str) -> str:
+    return re.sub(r"[^0-9A-Za-z_]", "_", name)
 
 
 def _lines(table: Table, keys: list[str]) -> Iterator[tuple[str, Floats]]:
@@ -55,12 +60,7 @@ def _lines(table: Table, keys: list[str]) -> Iterator[tuple[str, Floats]]:
         more = f"\n(and {len(distinct) - number} lines that are not drawn)" * (
             len(distinct) > number == MOST_LINES
         )
-        yield _text(label + more), np.flatnonzero(labels == label)
-
-
-def _is_wide(values: Floats) -> bool:
-    known = values[~np.isnan(values)]
-    return len(known) > 0 and known.min() > 0 and known.max() >= WIDE * known.min()
+        yield plain(label + more), np.flatnonzero(labels == label)
 
 
 def draw_metric(axes: Any, results: SweepResults, name: str) -> None:
@@ -68,7 +68,7 @@ def draw_metric(axes: Any, results: SweepResults, name: str) -> None:
     numeric = table[key].dtype != object
     for colour, (label, rows) in enumerate(_lines(table, results.keys[len(results.axes[0]) :])):
         rows = rows[np.argsort(table[key][rows])] if numeric else rows
-        x = table[key][rows] if numeric else [_text(value) for value in table[key][rows]]
+        x = table[key][rows] if numeric else [plain(value) for value in table[key][rows]]
         mean, low, high = (table[name + end][rows] for end in ("", "_low", "_high"))
         if numeric:
             axes.plot(x, mean, f"C{colour}o-", markersize=4, label=label or "simulated")
@@ -81,8 +81,8 @@ def draw_metric(axes: Any, results: SweepResults, name: str) -> None:
             axes.plot(
                 x, table[f"{name}_theory"][rows], "k--" if numeric else "k_", label="theory" * (colour == 0)
             )
-    axes.set(xlabel=_text(key), ylabel=_text(name), yscale="log" if _is_wide(table[name]) else "linear")
-    if numeric and _is_wide(table[key]):
+    axes.set(xlabel=plain(key), ylabel=plain(name), yscale="log" if is_wide(table[name]) else "linear")
+    if numeric and is_wide(table[key]):
         axes.set_xscale("log")
     covered, good = table[f"{name}_runs"].sum(), table[f"{name}_converged"].sum()
     axes.set_title(
@@ -98,7 +98,7 @@ def _histogram(axes: Any, results: SweepResults, name: str) -> None:
     axes.axvline(values.mean(), label="mean")
     if f"{name}_theory" in results.summary:
         axes.axvline(results.summary[f"{name}_theory"][0], color="k", linestyle="--", label="theory")
-    axes.set(xlabel=_text(name), ylabel="runs")
+    axes.set(xlabel=plain(name), ylabel="runs")
     axes.legend(frameon=False)
 
 
@@ -111,4 +111,16 @@ def _history(results: SweepResults) -> Figure:
     if np.isfinite(history["error_rms"]).any():
         axes.set_yscale("log")
     figure.legend(loc="outside right center", frameon=False, fontsize=8)
+    return figure
+
+
+def _series(results: SweepResults, name: str) -> Figure:
+    def lines(wanted: str) -> dict[str, Table]:
+        table = {key: column[results.series["series"] == wanted] for key, column in results.series.items()}
+        return {
+            label: {key: table[key][rows] for key in table} for label, rows in _lines(table, results.keys)
+        }
+
+    figure = curve_figure(name, lines(name), lines(f"{name}_theory"))
+    figure.axes[0].set_title(f"Means over runs, with {CONFIDENCE:.0%} intervals", fontsize=10)
     return figure

@@ -42,7 +42,14 @@ class Store:
 
     def add(self, point: str, run: int, answer: Answer) -> None:
         """A disk may take longer than a run. So a thread writes, at each turn all that have come since."""
-        entry = point, run, int("failure" in answer.row), json.dumps(answer.row), answer.history, b""
+        entry = (
+            point,
+            run,
+            int("failure" in answer.row),
+            json.dumps(answer.row),
+            answer.history,
+            answer.series,
+        )
         self._unwritten.append((*entry, _checksum(*entry)))
         self._writes.append(self._writer.submit(self._write))
         self._check_writes(wait=False)
@@ -67,6 +74,9 @@ class Store:
 
     def rows(self, point: str, runs: range) -> Iterator[tuple[int, dict[str, Any]]]:
         return ((run, json.loads(row)) for run, row in self._select("run, row", point, runs))
+
+    def series(self, point: str, runs: range) -> Iterator[bytes]:
+        return (packed for (packed,) in self._select("series", point, runs))
 
     def histories(self, point: str, runs: range) -> Iterator[Floats]:
         blobs = (blob for (blob,) in self._select("history", point, runs) if blob)

@@ -3,20 +3,26 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from simulator.base.arrays import Floats, Table
+from simulator.base.errors import InputError, suggest
+from simulator.output.notebook import as_frame, showable
 from simulator.output.row import TOTALS
 from simulator.sweep.plan import Plan
+from simulator.sweep.series import mean_curves, reach
 from simulator.sweep.worker import HISTORY
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from simulator.sweep.store import Store
 
-CONFIDENCE = 0.95
+TABLES = ("runs", "summary", "history", "series")
 HISTORY_TIMES = 200
 _GOOD = ("converged", "split")
 
@@ -30,6 +36,8 @@ class SweepResults:
     runs: Table
     summary: Table
     history: Table
+    series: Table
+    curves: list[str]  # the series that are drawn as curves, and not entry by entry
     resumed: int = 0
     meta: dict[str, Any] = field(default_factory=dict)
     folder: Path | None = None
@@ -41,6 +49,28 @@ class SweepResults:
     @property
     def failed(self) -> int:
         return int(self.summary["failed"].sum())
+
+    def frame(self, name: str = "summary") -> Any:
+        """One of the tables as a pandas DataFrame."""
+        if name not in TABLES:
+            raise InputError(f"there is no table {name!r}. {suggest(name, TABLES, 'tables')}")
+        return as_frame(getattr(self, name))
+
+    def figures(self) -> dict[str, "Figure"]:
+        """The plots, newly drawn, by the names of their files."""
+        from simulator.sweep.plots import make_figures
+
+        return showable(dict(make_figures(self)))
+
+    def __repr__(self) -> str:
+        from simulator.sweep.words import summarize_sweep
+
+        return summarize_sweep(self)
+
+    def _repr_html_(self) -> str:
+        from simulator.sweep.words import sweep_as_html
+
+        return sweep_as_html(self)
 
 
 def tabulate(plan: Plan, store: "Store") -> SweepResults:
@@ -78,7 +108,21 @@ def tabulate(plan: Plan, store: "Store") -> SweepResults:
                 for row in zip(*curves.values(), strict=True)
             ]
     metrics = [name for name in numeric if name not in (*TOTALS, "drops", "nodes_found")]
-    return SweepResults(plan.axes, metrics, runs, _columns(means), _columns(histories))
+    return SweepResults(plan.axes, metrics, runs, _columns(means), _columns(histories), *_series(plan, store))
+
+
+def _series(plan: Plan, store: "Store") -> tuple[Table, list[str]]:
+    parts: list[Table] = []
+    labels, drawn = [], set()
+    for point in plan.points:
+        tables, names = mean_curves(partial(store.series, point.fingerprint, plan.runs))
+        labels += [point.labels | {"series": name} for name in tables]
+        parts += tables.values()
+        drawn |= names
+    lengths = [len(part["x"]) for part in parts]
+    table = {name: np.repeat(column, lengths) for name, column in _columns(labels).items()}
+    table |= {name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())}
+    return table, sorted(drawn)
 
 
 def _columns(rows: Iterable[dict[str, Any]]) -> Table:
@@ -100,15 +144,11 @@ def _array(cells: list[Any]) -> Floats:
 
 def _mean(name: str, values: Floats, good: Floats) -> dict[str, Any]:
     """The mean over the runs that have a value, with Student's interval."""
-    from scipy.special import stdtrit
-
     known = ~np.isnan(values)
     values, count = values[known], int(known.sum())
     mean = float(values.mean()) if count else math.nan
-    reach = (
-        stdtrit(count - 1, (1 + CONFIDENCE) / 2) * values.std(ddof=1) / count**0.5 if count > 1 else math.nan
-    )
-    ends = {f"{name}_low": mean - reach, f"{name}_high": mean + reach}
+    half = float(reach(values.std(ddof=1), count)) if count > 1 else math.nan
+    ends = {f"{name}_low": mean - half, f"{name}_high": mean + half}
     return {name: mean, **ends, f"{name}_runs": count, f"{name}_converged": int(good[known].sum())}
 
 

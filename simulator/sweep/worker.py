@@ -18,6 +18,7 @@ from simulator.output.row import as_row
 from simulator.scenario.document import Document
 from simulator.scenario.model import validate
 from simulator.simulation.stages import simulate
+from simulator.sweep.series import pack
 
 HISTORY = ("time", "transmissions", "error_rms", "error_max")
 
@@ -46,6 +47,7 @@ class Answer(NamedTuple):
     row: dict[str, Any]
     history: bytes = b""
     notices: tuple[str, ...] = ()
+    series: bytes = b""
 
     @classmethod
     def failure(cls, reason: str) -> "Answer":
@@ -79,7 +81,7 @@ def run_task(bundle: Bundle, task: Task) -> Answer:
         finally:
             log.removeFilter(hold_back)
     history = np.array([results.history[name] for name in HISTORY], np.float32)
-    return Answer(as_row(results), history.tobytes(), tuple(notices))
+    return Answer(as_row(results), history.tobytes(), tuple(notices), pack(results))
 
 
 def _unpack(bundle: Bundle) -> tuple[Path, dict[Path, Path]]:
