@@ -35,6 +35,8 @@ def main() -> None:
         {"id": rows % 50, "time": rows // 50 * 0.5, "value": rng.normal(20, 3, ROWS).round(3)}
     )
     stamps = pd.Series(pd.to_datetime(1.7e9 + rows // 50 * 30, unit="s"))
+    each_second = pd.Series(pd.to_datetime(1.7e9 + rows, unit="s"))
+    day_first = {"date_format": "%d/%m/%Y %H:%M:%S"}
     forms: dict[str, tuple[Any, dict[str, Any], dict[str, Any]]] = {
         "numbers": (plain, {}, {}),
         "spaces": (plain, {"sep": " "}, {}),
@@ -42,13 +44,18 @@ def main() -> None:
         "every cell in quotes": (plain, {"quoting": 1}, {}),
         "commas within quotes": (plain.assign(place="hall, north"), {}, {}),
         "ISO times": (plain.assign(time=stamps), {}, {}),
-        "times with the day first": (plain.assign(time=stamps), {}, {"date_format": "%d/%m/%Y %H:%M:%S"}),
+        "times with the day first": (plain.assign(time=stamps), {}, day_first),
+        "the same, all different": (plain.assign(time=each_second), {}, day_first),
+        "aligned by spaces": (plain, {"sep": r"\s+"}, {}),
     }
     print("| Table | motesim, s | pandas, s | Ratio |\n| --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "table.csv")
         for name, (frame, dialect, writing) in forms.items():
-            frame.to_csv(file, index=False, **dialect, **writing)
+            if name == "aligned by spaces":
+                np.savetxt(file, frame, "%4d %9.1f %8.3f", header="id time value", comments="")
+            else:
+                frame.to_csv(file, index=False, **dialect, **writing)
             ours = least_seconds(partial(read, file))
             theirs = least_seconds(partial(pd.read_csv, file, **dialect))
             print(f"| {name} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.1f} |", flush=True)

@@ -123,15 +123,30 @@ class Cells:
         return rows, places, _trimmed(self.texts.take(self.starts[rows] + places * self.strides[rows]))
 
 
+def as_bytes(texts: Texts) -> tuple[Array, Array]:
+    """The bytes of all the texts, and where each starts among them, followed by their end."""
+    _, offsets, content = texts.buffers()
+    edges = (
+        np.frombuffer(offsets, np.int32)[texts.offset :][: len(texts) + 1] if len(texts) else np.zeros(1, int)
+    )
+    return np.frombuffer(content or b"", np.uint8)[edges[0] : edges[-1]], edges - edges[0] if edges[
+        0
+    ] else edges
+
+
 def _trimmed(texts: Texts) -> Texts:
-    """Most columns hold nothing but visible ASCII, which is far quicker to see than to trim."""
-    is_plain = np.frombuffer(texts.buffers()[2] or b"", np.int8).min(initial=127) > ord(" ")
+    """Most cells start and end with visible ASCII, which is far quicker to see than to trim."""
+    content, edges = as_bytes(texts)
+    signed = content.view(np.int8)
+    is_plain = signed.min(initial=127) > ord(" ") or all(
+        signed.take(ends, mode="clip").min() > ord(" ") for ends in (edges, edges - 1)
+    )
     return texts if is_plain else pc.utf8_trim_whitespace(texts)
 
 
 def holds(texts: Texts, character: str) -> bool:
-    """Whether it may occur in any of them; a quick test to put before a slow one."""
-    return bool((np.frombuffer(texts.buffers()[2] or b"", np.uint8) == ord(character)).any())
+    """A quick test to put before a slow one."""
+    return bool((as_bytes(texts)[0] == ord(character)).any())
 
 
 def as_numpy(values: Texts) -> Array:

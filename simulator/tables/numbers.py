@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simulator.base.arrays import Floats
-from simulator.tables.cells import MISSING, SAMPLE, Texts, as_numpy, holds, matches
+from simulator.tables.cells import MISSING, SAMPLE, Texts, as_bytes, as_numpy, holds, matches
 
 Fail = Callable[[int, str], NoReturn]
 
@@ -32,6 +32,8 @@ LONGEST_ANGLE = 50
 def blank_missing(texts: Texts, codes: list[str]) -> Texts:
     """Missing values become nulls."""
     words = MISSING | set(codes)
+    if len(texts) and np.diff(as_bytes(texts)[1]).min() > max(len(word.encode()) for word in words):
+        return texts
     spellings = {spell(word) for word in words for spell in (str, str.lower, str.upper, str.title)} | {"NaN"}
     absent = pc.is_in(texts, pa.array(sorted(spellings), pa.string()))
     return pc.if_else(absent, pa.scalar(None, pa.string()), texts) if pc.any(absent).as_py() else texts

@@ -19,6 +19,7 @@ from simulator.tables.cells import (
     Cells,
     Row,
     Texts,
+    as_bytes,
     as_numpy,
     fold,
     holds,
@@ -91,14 +92,12 @@ def _split_at(path: Path, lines: Texts, numbers: Indices, separator: str) -> Cel
 
 def _split_regular(lines: Texts, numbers: Indices, separator: str) -> Cells | None:
     """By Arrow's fast reader, if each line is a row of the same length."""
-    offsets = np.frombuffer(lines.buffers()[1], np.int32)[lines.offset :]
-    content = lines.buffers()[2][int(offsets[0]) : int(offsets[len(lines)])]
     names = list(map(str, range(len(split_line(lines[0].as_py()[:-1], separator)))))
     if not separator.isascii() or (separator == " " and (holds(lines, "\t") or holds(lines, "|"))):
         return None
     try:
         table = arrow_csv.read_csv(
-            content,
+            pa.py_buffer(as_bytes(lines)[0]),
             arrow_csv.ReadOptions(use_threads=False, column_names=names),
             arrow_csv.ParseOptions(delimiter=separator),
             arrow_csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simulator.base.arrays import Floats, Indices
-from simulator.tables.cells import SAMPLE, Texts, as_numpy, matches
+from simulator.tables.cells import SAMPLE, Texts, as_bytes, as_numpy, matches
 from simulator.tables.dates import Unsure, day_numbers
 
 HOUR, DAY = 3600.0, 86400.0
@@ -86,13 +86,34 @@ def from_texts(texts: Texts) -> tuple[Floats, float | None]:
             ticks = as_numpy(texts.cast(pa.timestamp("ns", zone)).cast(pa.int64()))
             whole = ticks // 10**9
             return whole - whole[0] + np.floor(_parse(texts[:1])[0][0]) + (ticks - whole * 10**9) / 1e9, None
+    texts, within_hour = _to_whole_hours(texts)
     distinct = texts.dictionary_encode()
     indices = as_numpy(distinct.indices)
     try:
         seconds, period = _parse(distinct.dictionary)
     except Unsure as doubt:
         raise Unsure(int(np.argmax(indices == doubt.index)), doubt.why, doubt.remedy) from None
-    return seconds[indices], period
+    return seconds[indices] + within_hour, period
+
+
+def _to_whole_hours(texts: Texts) -> tuple[Texts, Floats | float]:
+    """Dated stamps of one layout, and the seconds cut from each. Few different ones are left to parse."""
+    content, edges = as_bytes(texts)
+    found = re.match(rb"[^:]{6,}\d:(\d\d):(\d\d)(?:[.,](\d{1,9})(?!\d))?", content[: edges[1]].tobytes())
+    if not found or (np.diff(edges) != edges[1]).any():
+        return texts, 0.0
+    grid, seconds = content.reshape(len(texts), -1).copy(), np.zeros(len(texts))
+    places = [at for group in (1, 2, 3) for at in range(*found.span(group))]
+    marks = [at for at in range(places[0] - 1, places[-1]) if at not in places]
+    if (grid[:, marks] != grid[0, marks]).any():
+        return texts, 0.0
+    for at, worth in zip(places, (600, 60, 10, 1, *(10.0**-power for power in range(1, 10))), strict=False):
+        digits = grid[:, at] - np.uint8(ord("0"))
+        if digits.max() > (5 if worth in (600, 10) else 9):
+            return texts, 0.0
+        seconds += digits * float(worth)
+    grid[:, places] = ord("0")
+    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(edges), pa.py_buffer(grid)), seconds
 
 
 def _require(good: np.ndarray, why: str = "") -> None:

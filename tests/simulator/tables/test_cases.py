@@ -96,8 +96,6 @@ def test_means(name):
 @pytest.mark.parametrize("name", DELAYS)
 def test_delays(name):
     delay, overrides = DELAYS[name]
-    if name == "date-and-time-columns":
-        pytest.xfail("`delay` takes only one column for its times")
     assert np.diff(simulator.run(scenario(name), overrides).nodes["estimate"]) == pytest.approx(
         delay, rel=0.03
     )
