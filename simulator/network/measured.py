@@ -15,7 +15,7 @@ from simulator.base.settings import Column, InputFile
 from simulator.network.channel import Channel, pairs_within
 from simulator.network.globe import east_north_up
 from simulator.network.layout import Layout, Topology
-from simulator.network.recognition import refuse_other_kinds
+from simulator.network.recognition import refuse_other_kinds, refuse_values_as_ids
 from simulator.tables.keys import TableFile
 
 if TYPE_CHECKING:
@@ -146,6 +146,8 @@ class Links(TableFile, Topology):
         skipped = table.select(np.isnan(quality))
         table, quality = table.without(np.isnan(quality), "no link quality"), quality[~np.isnan(quality)]
         ids, pairs = number_nodes(table)
+        if self.source is None and table.heading("source").lower() != "source":
+            refuse_values_as_ids(self, ids, len(pairs))
         layout = from_rows(ids, pairs, quality, self.directed, lambda *fault: table.fail("quality", *fault))
         return replace(layout, left_out=dict.fromkeys(skipped.texts("source") + skipped.texts("target"), -1))
 

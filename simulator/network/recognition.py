@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from simulator.base.errors import BadKey
+from simulator.base.errors import BadKey, listed
 from simulator.tables.keys import TableFile
 
 if TYPE_CHECKING:
@@ -38,6 +38,16 @@ def refuse_other_kinds(source: TableFile, grid: "Grid") -> None:
             else " If it is not, say so with `header: true` or `header: false`."
         )
         raise BadKey("file", f"{source.file.name} looks like {kind}.{hint}")
+
+
+def refuse_values_as_ids(source: TableFile, ids: list[str], rows: int) -> None:
+    """A matrix with an odd shape still shows in what its first two columns hold: shares, dBm, or 0 and 1."""
+    values = [name for name in ids if re.fullmatch(r"0[.,]\d*[1-9]\d*|-\d\d+([.,]\d+)?", name[:30])]
+    if values or (rows > 4 and set(ids) <= {"0", "1", "0.0", "1.0"}):
+        problem = f"{source.file.name} looks like a matrix, since its ids would be {listed(values or ids)}"
+        raise BadKey(
+            "file", f"{problem}. Use `kind: matrix` or, if they are ids, name `source` and `target`."
+        )
 
 
 def _kind(grid: "Grid", insisted: bool, headed: bool) -> str | None:

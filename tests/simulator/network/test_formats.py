@@ -43,6 +43,13 @@ def test_a_matrix_gives_its_links_and_is_never_taken_for_a_list(build, size, lab
             build("links", text)
 
 
+def test_a_matrix_of_an_odd_shape_is_not_taken_for_links(build):
+    for text in ("a,b,c\n0,0.5,0\n1,0,0.2\n0,0.3,0\n", "0,1,0,a\n1,0,1,b\n" * 3):
+        with pytest.raises(InputError, match="kind: matrix"):
+            build("links", text)
+    assert build("links", "0.1,0.2\n0.2,0.3\n", source=1, target=2).size == 3
+
+
 def test_matrices_match_labels_and_turn_power_into_quality(build):
     assert links_of(build("matrix", "from,b,a\na,0.5,\nb,,0.25\n")) == {("a", "b"): 0.5, ("b", "a"): 0.25}
     links = links_of(build("matrix", "0 -60 -96.4\n-120 0 0\n0 0 0\n", values="dbm", missing=0))
