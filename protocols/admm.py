@@ -1,10 +1,15 @@
 """Relaxed ADMM (Bastianello, Carli, Schenato and Todescato, 2018)."""
 
+import math
+from typing import Annotated, Literal
+
 from pydantic import Field
 
-from simulator import BROADCAST, Floats, Frame, Node, Protocol
+from simulator import BROADCAST, Floats, Frame, Node, Protocol, expecting
 
 X, INPUT = range(2)
+BOTTLENECK_PENALTY = 0.85
+Penalty = Literal["auto"] | Annotated[float, Field(gt=0)]
 
 
 class RelaxedAdmm(Protocol):
@@ -16,11 +21,16 @@ class RelaxedAdmm(Protocol):
     frame_rows = 0
     addressed_rows = 1
     newest_only = True
+    input_row = INPUT
 
-    rho: float = Field(
-        1.0, gt=0, description="The penalty. Dense networks do best near 0.3, and rings near 10."
+    rho: Annotated[Penalty, expecting("`auto` or a number above 0")] = Field(
+        1.0, description="The penalty. With `auto` each node sets its own, from its degree and the diameter."
     )
     alpha: float = Field(0.9, gt=0, lt=1, description="The share of the way that z moves.")
+
+    @property
+    def inertia(self) -> float:
+        return 2 * (BOTTLENECK_PENALTY if self.rho == "auto" else self.rho)
 
     @staticmethod
     def start(node: Node, value: Floats) -> None:
@@ -30,7 +40,7 @@ class RelaxedAdmm(Protocol):
     @staticmethod
     def tick(node: Node, out: Floats) -> int:
         """x = (v + sum z) / (1 + rho d), and each neighbour is offered 2 rho x - z."""
-        rho, entries, x = node.settings.rho, range(out.shape[1]), node.state[X]
+        rho, entries, x = _penalty(node), range(out.shape[1]), node.state[X]
         for k in entries:
             x[k] = node.state[INPUT, k]
         for j in range(node.degree):
@@ -48,3 +58,17 @@ class RelaxedAdmm(Protocol):
         z = node.links[frame.neighbour, 0]
         for k in entries:
             z[k] += node.settings.alpha * (frame.mine[0, k] - z[k])
+
+
+def _penalty(node: Node) -> float:
+    """`auto` follows the best penalty, 1 / sqrt(degree x the Laplacian's gap), of rings and plane networks.
+
+    A short diameter may hide a bottleneck, so from two hops on there is a least penalty. Neighbours need not
+    share a penalty: their x then settle in proportion to 1 / rho, which dividing by the weight undoes.
+    """
+    if not math.isnan(node.settings.rho):
+        return node.settings.rho
+    if node.degree <= 1:  # it then offers exactly its input
+        return 1.0
+    hops = node.diameter / 2 if node.changing else node.diameter  # that bound leaves room for crashes
+    return max(hops * (0.25 / node.degree + 0.025), min(0.3 * (hops - 1), BOTTLENECK_PENALTY))

@@ -5,6 +5,8 @@ higher wave to adopt it, and joins when that one lists it as awaited. Aggregates
 nodes close, and the root's result floods back. Times are in periods.
 """
 
+import math
+
 from pydantic import Field
 
 from simulator import (
@@ -42,8 +44,8 @@ class EchoTree(Protocol):
     window: float = Field(
         120.0,
         ge=1,
-        description="Periods of silence after which a neighbour counts as gone. Outages, weak links and late "
-        "starts lengthen it.",
+        description="In a network that can change, the periods of silence after which a neighbour counts as "
+        "gone. Outages, weak links and late starts lengthen it.",
     )
 
     @staticmethod
@@ -167,7 +169,8 @@ def _hear_own_wave(node: Node, frame: Frame, entries: range, says: int) -> None:
 
 
 def _window(node: Node) -> float:
-    return max(node.settings.window, node.patience / node.period)
+    """Where no neighbour can go, silence means nothing."""
+    return max(node.settings.window, node.patience / node.period) if node.changing else math.inf
 
 
 def _silence(node: Node, it: Floats) -> float:
@@ -219,8 +222,10 @@ def _choose_whom_to_ask(node: Node) -> int:
 
 
 def _may_close(node: Node) -> bool:
-    ready = node.now / node.period - node.notes[STARTED] >= _window(node)
+    ready = not node.changing or node.now / node.period - node.notes[STARTED] >= _window(node)
     for j in range(node.degree):
         it = node.link_notes[j]
-        ready &= it[ROLE] != AWAITED and (_order(it, node.notes) == 0 or not _counts(node, it))
+        ready &= it[ROLE] != AWAITED and (
+            _order(it, node.notes) == 0 or (node.changing and not _counts(node, it))
+        )
     return ready

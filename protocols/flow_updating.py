@@ -14,6 +14,7 @@ class FlowUpdating(Protocol):
     link_rows = 2
     addressed_rows = 1
     newest_only = True
+    input_row = INPUT
 
     @staticmethod
     def start(node: Node, value: Floats) -> None:

@@ -2,6 +2,9 @@
 
 from simulator import ANY_NEIGHBOUR, Floats, Frame, Node, Protocol
 
+# Loss drains the weights. One that is this small is sent and also kept, or it would underflow.
+LEAST_WEIGHT = 1e-150
+
 
 class PushSum(Protocol):
     """Send half of the sum and the weight to a random neighbour. A lost frame biases the average."""
@@ -12,8 +15,9 @@ class PushSum(Protocol):
 
     @staticmethod
     def tick(node: Node, out: Floats) -> int:
+        kept = 0.5 if node.state[0, out.shape[1] - 1] > LEAST_WEIGHT else 1.0
         for k in range(out.shape[1]):
-            out[0, k] = node.state[0, k] = node.state[0, k] / 2
+            out[0, k] = node.state[0, k] = node.state[0, k] * kept
         return ANY_NEIGHBOUR
 
     @staticmethod

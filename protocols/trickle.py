@@ -5,7 +5,7 @@ from pydantic import Field
 from simulator import BROADCAST, SILENT, Floats, Frame, Node, Protocol, finish, merge_extremes, set_timer
 
 # Times are in periods. REST is the interval's part after the time to send, or 0 once that has passed.
-INTERVAL, REST, ECHOES, DEADLINE = range(4)
+INTERVAL, REST, ECHOES, DEADLINE, STARTED = range(5)
 SPARE_HOPS = 10
 
 
@@ -13,7 +13,8 @@ class Trickle(Protocol):
     """Send once in each interval, which doubles while all that is heard agrees. Stops at a deadline."""
 
     computes = "extremes"
-    notes = 4
+    notes = 5
+    link_notes = frame_notes = 1  # whether a neighbour has been heard; the time left to the deadline
     merges_sets = stops_itself = True
     assumes = ("independent loss",)
 
@@ -24,12 +25,17 @@ class Trickle(Protocol):
     def start(node: Node, value: Floats) -> None:
         for k in range(len(value)):
             node.state[0, k] = value[k]
-        node.notes[DEADLINE] = node.now / node.period + _span(node)
+        node.notes[STARTED], node.notes[DEADLINE] = (
+            node.now / node.period,
+            node.now / node.period + _span(node),
+        )
         _begin_interval(node, 1.0)
 
     @staticmethod
     def timer(node: Node, out: Floats) -> int:
         notes, now = node.notes, node.now / node.period
+        if _awaits_neighbour(node):
+            notes[DEADLINE] = now + _span(node)
         if now >= notes[DEADLINE]:
             finish(node)
         if notes[REST] == 0:
@@ -40,14 +46,16 @@ class Trickle(Protocol):
                 notes[INTERVAL] = 2 * node.settings.longest
             return SILENT
         set_timer(node, notes[REST] * node.period)
-        notes[REST] = 0
+        notes[REST], node.out_notes[0] = 0, notes[DEADLINE] - now
         for k in range(out.shape[1]):
             out[0, k] = node.state[0, k]
         return SILENT if 0 < node.settings.suppress <= notes[ECHOES] else BROADCAST
 
     @staticmethod
     def packet(node: Node, frame: Frame, entries: range, reply: Floats) -> None:
-        equal = True
+        equal, node.link_notes[frame.neighbour, 0] = True, 1
+        if frame.notes[0] > 0:
+            node.notes[DEADLINE] = max(node.notes[DEADLINE], node.now / node.period + frame.notes[0])
         for k in entries:
             equal &= frame.values[0, k] == node.state[0, k]
         node.notes[ECHOES] += equal
@@ -55,6 +63,15 @@ class Trickle(Protocol):
             merge_extremes(node, frame, entries)
             if node.notes[INTERVAL] > 1:
                 _begin_interval(node, 1.0)
+
+
+def _awaits_neighbour(node: Node) -> bool:
+    """One that has not spoken may not have started. But it may also be suppressed, or stay out."""
+    waiting = False
+    for j in range(node.degree):
+        waiting |= node.link_notes[j, 0] == 0
+    overdue = node.now > node.notes[STARTED] * node.period + node.patience
+    return waiting and not (overdue and (node.changing or node.settings.suppress > 0))
 
 
 def _span(node: Node) -> float:

@@ -8,6 +8,15 @@ from numpy.typing import ArrayLike
 from simulator.base.arrays import Floats
 
 FLOOR_SHARE = 1e-3  # of a consensus's largest input: the scale of a result near zero
+RESOLUTION = 1e-12  # of the largest input: an error that is put down to rounding
+
+
+def consensus_scale(exact: Floats, highest: Floats, lowest: Floats, tolerance: float) -> Floats:
+    """As `error_scale`, but at most half the inputs' range, so that an offset does not loosen a tolerance."""
+    largest = np.fmax(np.abs(highest), np.abs(lowest))
+    scale = np.fmin(error_scale(exact, FLOOR_SHARE * largest), highest / 2 - lowest / 2)
+    scale = np.fmax(scale, RESOLUTION / tolerance * largest)
+    return np.where(scale > 0, scale, 1.0)
 
 
 def error_scale(exact: Floats, floor: ArrayLike) -> Floats:

@@ -10,9 +10,9 @@ from simulator.base.arrays import NONE, Array
 from simulator.base.events import CAUSES
 from simulator.base.streams import Streams
 from simulator.engine import state
+from simulator.engine.consensus.agreement import HEADER_ROWS, SPREAD_ROWS
 from simulator.engine.consensus.call import Call
 from simulator.engine.consensus.handlers import Handlers
-from simulator.engine.consensus.stopping import SPREAD_ROWS
 from simulator.engine.radio_calls import ALLOWANCE
 from simulator.engine.radio_handlers import RadioHandlers
 from simulator.engine.state import Slice, World
@@ -152,16 +152,21 @@ def new_slice(
     width, size, links = entries + averages, len(world.nodes), len(world.targets)
     degree, changing = int(world.nodes["audible"].max()), bool(world.status[0].changing)
     notes = protocol.frame_notes + (protocol.addressed_notes + changing) * degree
-    reply_rows = SPREAD_ROWS + protocol.frame_rows
+    reply_rows = HEADER_ROWS + protocol.frame_rows
     longest = reply_rows + protocol.addressed_rows * degree + math.ceil(notes / width)
     info = zeros(1, state.INFO)
     info["entries"], info["stop"], info["reserve"] = entries, stop, longest + degree * (reply_rows + 1)
     info["row_bytes"] = call.row_bytes(entries)
     info["sign"], info["ticks"] = -1 if call.operation == "minimum" else 1, protocol.has_tick()
-    for name in (*FRAME_PARTS, "newest_only", "listens_early"):
+    for name in (*FRAME_PARTS, "newest_only", "listens_early", "inertia", "wear"):
         info[name] = getattr(protocol, name)
     strangers = bool((world.nodes["degree"] != world.nodes["audible"]).any() or world.status[0].one_way)
-    info["screened"] = strangers or changing or stop == state.BY_ROUNDS or protocol.newest_only
+    info["screened"] = strangers or changing
+    agrees = averages and stop == state.BY_ROUNDS
+    info["header_rows"], info["counts_rounds"] = (
+        HEADER_ROWS * agrees,
+        bool(changing or call.rounds or not averages),
+    )
     info["elaborate"] = (
         changing or protocol.addressed_rows + protocol.frame_notes + protocol.addressed_notes > 0
     )
@@ -177,11 +182,13 @@ def new_slice(
         info=info,
         members=members,
         hearing=zeros(links, state.HEARING),
+        marks=zeros(links * agrees, np.int64),
+        resting=np.bincount(world.nodes["group"]),
         state=zeros((size, protocol.state_rows, width)),
         link_state=zeros((links, protocol.link_rows, width)),
         notes=zeros((size, protocol.notes)),
         link_notes=zeros((links, protocol.link_notes)),
-        spread=zeros((size, SPREAD_ROWS * (averages and stop == state.BY_ROUNDS), width)),
+        spread=zeros((size, SPREAD_ROWS * agrees, entries)),
         values=np.full((size, width), math.nan),
         inputs=zeros((size * again, width)),
         payload=payload,
@@ -189,7 +196,7 @@ def new_slice(
         chain=payload.view(np.int64),
         spare_rows=np.full(longest + 1, NONE, np.int64),
         scratch=zeros((max(2 * protocol.frame_rows, 1), width)),
-        settings=np.array([getattr(protocol, name) for name in protocol.key_names()], float),
+        settings=protocol.numbers(),
         sets=call.set_ends()[columns] - columns.start,
         bounds=zeros((len(world.diameter), 2, width)),
         outside=np.full(len(world.diameter), NONE, np.int64),

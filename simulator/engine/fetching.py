@@ -6,7 +6,7 @@ from typing import Any
 from simulator.base.events import LOSS
 from simulator.engine.events import coming_place
 from simulator.engine.jit.indexing import prefetch
-from simulator.engine.state import MESSAGE, World, as_slice
+from simulator.engine.state import BY_ROUNDS, MESSAGE, Slice, World, as_slice
 
 ARRIVALS_AHEAD = 4
 
@@ -22,16 +22,24 @@ def fetch_for_ticks(world: World) -> None:
     piece, me = as_slice(world.slices[ticker.slot]), world.nodes[ticker.node]
     prefetch(world.targets, me.first)
     prefetch(world.targets, me.first + me.degree)
-    if piece.info[0].screened:
+    if _keeps_links(piece):
         prefetch(world.entries, me.first)
         prefetch(world.entries, me.first + me.degree)
         prefetch(piece.members, ticker.node)
-        for link in range(me.first, me.first + me.degree + 3, 4):
-            prefetch(piece.hearing, link)
-        if piece.spread.shape[1]:
-            _fetch_row(piece.spread, ticker.node)
-        for link in range(me.first, me.first + (me.degree + 1) * (piece.link_state.shape[1] > 0), 2):
-            prefetch(piece.link_state, link)
+        if piece.info[0].stop == BY_ROUNDS and piece.info[0].counts_rounds:
+            for link in range(me.first, me.first + me.degree + 3, 4):
+                prefetch(piece.hearing, link)
+        if len(piece.marks):
+            prefetch(piece.spread, ticker.node)
+            prefetch(piece.marks, me.first)
+            prefetch(piece.marks, me.first + me.degree - 1)
+        if piece.link_state.shape[1]:
+            for link in range(me.first, me.first + me.degree + 1, 2):
+                prefetch(piece.link_state, link)
+
+
+def _keeps_links(piece: Slice) -> bool:
+    return piece.link_state.shape[1] > 0 or piece.info[0].stop == BY_ROUNDS or piece.info[0].screened
 
 
 def fetch_for_arrivals(world: World) -> None:
@@ -46,15 +54,20 @@ def fetch_for_arrivals(world: World) -> None:
         prefetch(world.drops[LOSS], frame.last - 1)
     else:
         prefetch(world.unicasts, frame.first)
-    if piece.info[0].screened:
+    if _keeps_links(piece):
+        info = piece.info[0]
+        counted = info.screened or (info.stop == BY_ROUNDS and info.counts_rounds)
         for link in range(frame.first, frame.last):
             node, entry = world.targets[link], world.entries[link]
-            prefetch(piece.members, node)
-            prefetch(piece.hearing, entry)
-            if piece.spread.shape[1]:
-                prefetch(world.nodes, node)
-                _fetch_row(piece.spread, node)
+            if counted:
+                prefetch(piece.hearing, entry)
+            if info.header_rows and frame.mark:
+                prefetch(piece.members, node)
+                prefetch(piece.spread, node)
+                if frame.mark > 0:
+                    prefetch(piece.marks, entry)
             if piece.link_state.shape[1]:
+                prefetch(world.nodes, node)
                 prefetch(piece.link_state, entry)
             else:
                 _fetch_row(piece.state, node)

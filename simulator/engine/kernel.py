@@ -22,7 +22,7 @@ from simulator.engine.jit import compiler
 from simulator.engine.radio_handlers import radio_handlers_of
 from simulator.engine.state import Slice, World
 from simulator.network.network import Network
-from simulator.plugins.protocol import Protocol
+from simulator.plugins.protocol import Protocol, Situation
 from simulator.plugins.radio import Radio
 
 MOST_TRACED_VALUES = 1 << 22
@@ -44,7 +44,8 @@ def compile_ahead(radio: Radio, *protocols: Protocol) -> None:
     _loop()
     radio_handlers_of(type(radio))
     for protocol in protocols:
-        handlers_of(type(protocol))
+        for degree in (1, 100):
+            handlers_of(type(protocol.suited_to(Situation(1, radio.frame_limit, 1, degree))))
     for struct in (World, Slice):
         struct.compile_ahead()
 
@@ -169,6 +170,7 @@ class Kernel:
         info.last_round = min(call.rounds or EVERY_ROUND, EVERY_ROUND)
         info.slice = NONE if info.entries == call.entries else columns.start
         info.screened |= self.radio.shares_medium or not self.radio.settles_at_once
+        info.staggered = self.radio.shares_medium
         if slot == len(world.slices):
             world.slices = np.r_[world.slices, np.zeros_like(world.slices)]
             world.seal()

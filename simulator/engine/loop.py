@@ -5,11 +5,13 @@ from typing import Any
 from simulator.base.arrays import NONE
 from simulator.base.events import LINK_DOWN
 from simulator.engine.beacons import hear_beacon, send_beacon
-from simulator.engine.consensus.driver import act, deliver
+from simulator.engine.consensus.driver import act
+from simulator.engine.consensus.receiving import deliver
+from simulator.engine.consensus.sending import release
 from simulator.engine.cues import take_cue
 from simulator.engine.events import life_of, next_draw, next_due, take_first, wake
 from simulator.engine.fetching import fetch_for_arrivals, fetch_for_ticks
-from simulator.engine.frames import count_dropped, count_received, free_frame, free_rows, is_broken, new_frame
+from simulator.engine.frames import count_dropped, count_received, free_frame, is_broken, new_frame
 from simulator.engine.jit.indexing import part
 from simulator.engine.probes import hear_probe, note_traffic, send_probe
 from simulator.engine.state import (
@@ -121,7 +123,7 @@ def _arrive(world: World, index: int, spent: bool) -> None:
                 _serve_steps(world, FRAME_HEARD, index, NONE)
     if spent:
         if frame.kind < MESSAGE:
-            free_rows(as_slice(world.slices[frame.slot]), frame.offset, frame.rows)
+            release(as_slice(world.slices[frame.slot]), frame)
         elif frame.kind == STEP_VALUE:
             _serve_steps(world, FRAME_SPENT, index, NONE)
         free_frame(world, index)

@@ -108,6 +108,7 @@ FRAME = record(
     message="i8",  # counts transmissions, so it also serves as the sender's sequence number
     bytes="i8",
     offset="i8",  # first row in Slice.payload; in a spare frame, the next spare one
+    mark="i8",  # see consensus/agreement.py
     rows="i4",
     header_rows="i4",  # the stopping rule's share of `rows`
     source="i4",
@@ -153,6 +154,9 @@ INFO = record(
     tolerance="f8",
     period="f8",
     sign="f8",  # -1 for minima
+    inertia="f8",  # this and the next are the protocol's
+    wear="f8",
+    header_rows="i8",  # of a frame, for the rounds rule
     number="i8",
     slice="i8",  # NONE if the vector travels whole
     slot="i8",
@@ -169,6 +173,8 @@ INFO = record(
     elaborate="?",  # frames hold more than shared rows
     screened="?",  # some frame may be refused even when all members run
     starts_again="?",  # after a change of neighbours
+    counts_rounds="?",  # from the start of the phase, and not only within an epoch
+    staggered="?",  # a finished node waits a little before it answers
     running="i8",  # members
     stop="i8",
     last_round="i8",
@@ -178,9 +184,12 @@ INFO = record(
 )
 MEMBER = record(
     timer="i8",  # the queue entry of its running timer
+    mark="i8",
+    delivered="i8",  # the latest of its frames that has reached anyone
     stage="i4",
     round_number="i4",
-    epoch_end="i4",  # the round that opens the next epoch
+    ticks="i4",
+    flying="i4",  # its frames that the radio holds
     ticker="i4",  # its place in World.tickers, or NONE
     turn="i4",  # the neighbour whom its next full frame addresses first
     speakers="i4",  # neighbours heard in this attempt
@@ -261,6 +270,8 @@ class Slice(Struct):
     info: Annotated[Array, array_of(INFO)]
     members: Annotated[Array, array_of(MEMBER)]
     hearing: Annotated[Array, array_of(HEARING)]  # from a node's `first` on, by neighbour
+    marks: Annotated[Array, array_of("i8")]  # as `hearing`; empty unless averages stop by the rounds rule
+    resting: Annotated[Array, array_of("i8")]  # [group]: its members that are not running
     state: Annotated[Array, array_of("f8", 3)]  # [node, row]
     link_state: Annotated[Array, array_of("f8", 3)]  # [as in hearing, row]
     notes: Annotated[Array, array_of("f8", 2)]  # [node, note]

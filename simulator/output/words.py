@@ -36,7 +36,7 @@ def run_facts(summary: dict[str, Any], elapsed: str = "") -> list[tuple[str, str
         "received": f"{summary['receptions']:,} copies" + f"; dropped: {drops}" * bool(drops),
         "energy": f"{joules['total']:,.6g} J, of which {joules['sending']:,.3g} J for sending",
         **_energy_facts(summary),
-        "given": ", ".join(summary["given"]) or "nothing",
+        "given": ", ".join(_given(*item) for item in summary["given"].items()) or "nothing",
     }
     metrics = summary["metrics"].items()
     return [*facts.items(), *((name, short(value)) for name, value in metrics if not isinstance(value, dict))]
@@ -69,6 +69,11 @@ def time_unit(seconds: float) -> tuple[float, str]:
 def _duration(seconds: float) -> str:
     length, unit = time_unit(seconds)
     return f"{seconds / length:,.4g} {unit}"
+
+
+def _given(name: str, value: Any) -> str:
+    chosen = name == "protocol" and isinstance(value, list) and all(isinstance(keys, dict) for keys in value)
+    return f"protocol ({', '.join(str(keys.get('kind')) for keys in value)})" if chosen else name
 
 
 def short(value: Any) -> str:

@@ -37,6 +37,7 @@ class Node(NamedTuple):
     now: float
     requests: Floats
     sets: NDArray[np.int64]
+    changing: bool  # whether neighbours may come and go
 
 
 class Frame(NamedTuple):
@@ -46,6 +47,15 @@ class Frame(NamedTuple):
     my_notes: Floats
     neighbour: int  # the sender's index in `node.links`
     is_reply: bool
+
+
+class Situation(NamedTuple):
+    """What a protocol may be chosen by. It is the same at all nodes, and the results list it as given."""
+
+    entries: int  # of the vector
+    frame_limit: int  # bytes
+    diameter: int  # the largest group bound
+    degree: float  # of the node at the end of a typical link
 
 
 def set_timer(node: Node, delay: float) -> None:
@@ -114,6 +124,22 @@ class Protocol(Component):
     merges_sets: ClassVar[bool] = False  # `packet` uses merge_extremes, so it can serve `keep`
     stops_itself: ClassVar[bool] = False  # it calls `finish`, in place of the rounds rule
     assumes: ClassVar[tuple[Assumption, ...]] = ("two-way links",)
+    input_row: ClassVar[int | None] = None  # the row of state that takes a change of input, if one can
+    wear: ClassVar[float] = 0.001  # how much its rounding errors grow with each tick, in units of 1e-14
+
+    @property
+    def inertia(self) -> float:
+        """For each neighbour, about the ticks by which agreed estimates may trail the true average."""
+        return 1.0
+
+    def suited_to(self, situation: Situation) -> "Protocol":
+        """The protocol that runs a phase. Override this to choose among others."""
+        return self
+
+    def numbers(self) -> Floats:
+        """Its keys as handlers see them, with NaN for `auto`."""
+        values = (getattr(self, name) for name in self.key_names())
+        return np.array([math.nan if value == "auto" else value for value in values], float)
 
     @staticmethod
     def start(node: Node, value: Floats) -> None:
@@ -168,5 +194,6 @@ class Protocol(Component):
         if not set(cls.assumes) <= set(get_args(Assumption)):
             raise TypeError(f"assumes must be a tuple of some of {get_args(Assumption)}")
         for name in cls.key_names():
-            if cls.model_fields[name].annotation not in (float, int, bool):
+            kind = cls.model_fields[name].annotation
+            if kind not in (float, int, bool) and Literal["auto"] not in get_args(kind):
                 raise TypeError(f"its key {name} must be a float, an int or a bool")

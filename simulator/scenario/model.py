@@ -80,8 +80,8 @@ def _chosen(default: str, description: str) -> Any:
 
 
 class Consensus(ConsensusKeys):
-    average: Annotated[Protocol, Kinds("protocols", Protocol, "flow-updating", "average")] = _chosen(
-        "flow-updating", "The protocol behind `sensor.average`."
+    average: Annotated[Protocol, Kinds("protocols", Protocol, "auto", "average")] = _chosen(
+        "auto", "The protocol behind `sensor.average`."
     )
     extremes: Annotated[Protocol, Kinds("protocols", Protocol, "flood", "extremes")] = _chosen(
         "flood", "The protocol behind `sensor.maximum` and `sensor.minimum`."

@@ -1,7 +1,7 @@
 """Consensus phases as Python sees them: who has called what, and who still waits."""
 
 import math
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from simpy import Event
@@ -18,7 +18,7 @@ from simulator.engine.consensus.slicing import fit, phase_memory
 from simulator.engine.kernel import Kernel
 from simulator.engine.live import Live
 from simulator.engine.remarks import Remarks
-from simulator.plugins.protocol import Protocol
+from simulator.plugins.protocol import Protocol, Situation
 from simulator.sensor.clock import Clock
 from simulator.sensor.phase import Phase, Shelved, SliceView, Watcher
 
@@ -49,6 +49,7 @@ class Phases:
         self._first_number = np.zeros(network.size, np.int32)  # it has skipped those below
         self.open: dict[tuple[int, Call], Phase] = {}
         self.protocols: dict[str, Protocol] = {}  # those that were used
+        self.chosen: dict[str, Protocol] = {}  # ... and of them, those that another one picked
         self.stops: set[int] = set()
         self.longest_period = keys.period_seconds
 
@@ -121,7 +122,7 @@ class Phases:
 
     def _open(self, number: int, call: Call) -> Phase:
         keys, network, averages = self._keys, self._network, call.operation == "average"
-        protocol = keys.average if averages else keys.extremes
+        protocol = self.protocol_for(call)
         if call.keep and not protocol.merges_sets:
             raise ValueError(f"{protocol.kind} cannot keep several extremes. Use consensus.extremes: flood.")
         stop = state.BY_ORACLE if keys.stop == "oracle" else state.BY_CALLER
@@ -151,6 +152,21 @@ class Phases:
         self._kernel.set_pace({phase.period for phase in self.open.values()})
         self._watcher.opened(phase)
         return phase
+
+    def protocol_for(self, call: Call) -> Protocol:
+        asked = self._keys.average if call.operation == "average" else self._keys.extremes
+        protocol = asked.suited_to(Situation(call.entries, self._kernel.radio.frame_limit, *self._shape))
+        if protocol is not asked:
+            self.chosen[protocol.kind] = protocol
+        return protocol
+
+    @cached_property
+    def _shape(self) -> tuple[int, float]:
+        """The diameter bound and the typical degree of the network as it is laid out."""
+        degree = np.bincount(self._network.source[self._live.usable]).astype(float)
+        return self._keys.diameter or int(self._network.diameter.max()), degree @ degree / max(
+            degree.sum(), 1
+        )
 
     def _close_idle(self, spared: int) -> None:
         for key, phase in list(self.open.items()):
@@ -235,7 +251,7 @@ class Phases:
             self._control(phase, state.QUIT, node)
             for piece in (view.piece for view in phase.slices):
                 piece.state[node] = piece.notes[node] = piece.link_state[links] = piece.link_notes[links] = 0
-                piece.hearing[links] = 0
+                piece.hearing[links] = piece.marks[links] = 0
             phase.entered[node] = False
             phase.slices_done.pop(node, None)
             if phase.waiting.pop(node, None):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from simulator.base.accuracy import FLOOR_SHARE, error_scale, worst_error
+from simulator.base.accuracy import consensus_scale, worst_error
 from simulator.base.arrays import Array
 from simulator.engine.consensus.call import Call
 
@@ -23,14 +23,15 @@ class Outcome:
         self.ended = np.zeros(rows, bool)
         self.reason: str | None = None  # the change that put it outside the tolerance
 
-    def set_exact(self, rows: Array | int, inputs: Array, weights: Array, size: int) -> None:
-        exact = unknown_as_nan(self.call.exact(inputs, weights))
-        largest = np.abs(inputs).max(axis=0, where=np.isfinite(inputs), initial=0.0)
-        self.exact[rows], self.scale[rows], self.size[rows] = (
-            exact,
-            error_scale(exact, FLOOR_SHARE * largest),
-            size,
-        )
+    def set_exact(self, rows: Array | int, inputs: Array, weights: Array, nodes: Array | slice) -> None:
+        """For these `nodes`, out of all that could have been heard, whose inputs set the scale."""
+        exact = unknown_as_nan(self.call.exact(inputs[nodes], weights[nodes]))
+        known = np.isfinite(inputs) & (weights > 0)[:, None]
+        highest = inputs.max(axis=0, where=known, initial=-math.inf)
+        lowest = inputs.min(axis=0, where=known, initial=math.inf)
+        highest, lowest = np.where(highest < lowest, 0.0, [highest, lowest])
+        self.exact[rows] = exact
+        self.scale[rows] = consensus_scale(exact, highest, lowest, self.tolerance)
 
     def end(self, rows: Array | int, values: Array) -> None:
         exact, scale = self.exact[np.ravel(rows)[0]], self.scale[np.ravel(rows)[0]]

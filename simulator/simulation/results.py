@@ -169,6 +169,8 @@ def _given(simulation: Simulation) -> dict[str, Any]:
         given["oracle"] = "the moment all nodes are within the tolerance"
     if phases.longest_period > scenario.consensus.period_seconds:
         given["longest_period"] = phases.longest_period
+    if phases.chosen:
+        given["protocol"] = [protocol.model_dump() for protocol in phases.chosen.values()]
     if any("ids" in protocol.assumes for protocol in phases.protocols.values()):
         given["ids"] = "drawn at random by each node"
     if scenario.roles:

@@ -81,7 +81,7 @@ class Simulation:
         )
         patience = beacons.seconds_of_patience(spacing, self.worst_delivery, radio)
         timing = Timing(rates, interval, patience, scenario.clocks.late, scenario.probing)
-        self._listening = min(patience, 10 * interval / max(self.worst_delivery, 0.1))
+        self._listening = patience  # any less, and a node could start before it has met a neighbour
         self.kernel = kernel = Kernel(network, radio, streams, timing, scenario.changing)
         self.live = live = Live(kernel)
         self.ledger = Ledger(scenario.energy, kernel, live, streams.generator("hardware", 1))
@@ -89,7 +89,7 @@ class Simulation:
         sampler = Sampler(live) if sampled else None
         self.recorder = Recorder(kernel, scenario.trace or TraceKeys(), write_trace, sampler)
         remarks = self.recorder.remarks
-        self.truth = Truth(kernel, clock, live)
+        self.truth = Truth(kernel, clock, live, cast.relays)
         self.phases = Phases(consensus, kernel, clock, live, remarks, self.truth)
         self.knowledge = Knowledge(setup, live, streams, consensus.tolerance)
         self.journal = Journal(network.size, remarks)

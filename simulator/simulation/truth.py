@@ -32,10 +32,11 @@ class _Inputs:
 class Truth:
     """Watches the phases. It sees every node's input, so no sensor holds it."""
 
-    def __init__(self, kernel: Kernel, clock: Clock, live: Live) -> None:
+    def __init__(self, kernel: Kernel, clock: Clock, live: Live, relays: Array) -> None:
         self._kernel, self._clock, self._live, self._network = kernel, clock, live, live.network
         self._group: list[int] = self._network.group.tolist()
         self._sizes: list[int] = self._network.group_sizes.tolist()
+        self._counted = ~relays
         self._inputs: dict[Phase, _Inputs] = {}
         self._open: dict[Phase, Outcome] = {}
         self._closed = Shelf()  # of outcomes, each with its inputs if it may open again
@@ -119,7 +120,8 @@ class Truth:
 
     def _find_exact(self, phase: Phase, group: int) -> None:
         members, outcome, inputs = self._network.members(group), self._open[phase], self._inputs[phase]
-        outcome.set_exact(group, inputs.values[members], inputs.weights[members], self._sizes[group])
+        outcome.set_exact(group, inputs.values[members], inputs.weights[members], slice(None))
+        outcome.size[group] = self._size(members)
         if len(self._sizes) == 1:
             del self._inputs[phase]  # no one is left to enter
         if phase.stop == state.BY_ORACLE:
@@ -137,8 +139,15 @@ class Truth:
                 yield nodes
 
     def _set_exact(self, phase: Phase, nodes: Array) -> None:
-        given = self._inputs[phase]
-        self._open[phase].set_exact(nodes, given.values[nodes], given.weights[nodes], len(nodes))
+        given, members = self._inputs[phase], self._network.members(self._group[nodes[0]])
+        self._open[phase].set_exact(
+            nodes, given.values[members], given.weights[members], nodes - members.start
+        )
+        self._open[phase].size[nodes] = self._size(nodes)
+
+    def _size(self, nodes: Array | slice) -> int:
+        """Without relays, but never 0, which stands for unknown."""
+        return max(int(self._counted[nodes].sum()), 1)
 
     def _is_right(self, phase: Phase, nodes: Array) -> bool:
         self._set_exact(phase, nodes)

@@ -10,7 +10,7 @@ from simulator.simulation.stages import prepare
 
 RADIOS = {"lossy": {"loss": 0.3, "jitter": 0.5}, "bursty": {}, "ieee802154": {}, "lpl": {}, "tsch": {}}
 EXACT = [
-    *(("average", name) for name in ("flow-updating", "ratio", "admm", "metropolis", "echo-tree")),
+    *(("average", name) for name in ("auto", "flow-updating", "ratio", "admm", "metropolis", "echo-tree")),
     *(("max", name) for name in ("flood", "trickle", "echo-tree")),
 ]
 BIASED = [("average", name) for name in ("pairwise", "push-sum", "broadcast")]
@@ -37,7 +37,10 @@ def test_every_protocol_over_every_radio(kind, protocol, radio, size, dimension)
     network = sized("geometric", size, degree=7)
     results, error = attempt(kind, protocol, network, {"kind": radio} | RADIOS[radio], dimension)
     assert results.status == ("converged" if error <= 1e-6 else "inexact")
-    assert error <= (1e-6 if (kind, protocol) in EXACT else 1)
+    if (kind, protocol) in EXACT:
+        assert error <= 1e-6
+    else:  # see test_biased.py for how far off they are
+        assert np.ptp(results.reported("estimate"), axis=0).max() == 0
     assert results.links["received"].sum() == results.summary["receptions"]
 
 
@@ -137,7 +140,7 @@ COUNTS = {
     "momentum": (261, 3740),
     "flow-updating": (143, 333),
     "admm": (160, 410),
-    "echo-tree": (46, 61),
+    "echo-tree": (25, 55),  # the prototype's 46 and 61 include a wait for neighbours that it was not given
 }
 
 

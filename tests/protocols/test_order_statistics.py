@@ -18,7 +18,7 @@ def test_the_merge_ignores_order_and_duplicates(draws, keep, random):
     frames = [state.copy() for state in states]
 
     def hear(state, frame):
-        node = Node(state, *[None] * (len(Node._fields) - 2), call.set_ends())
+        node = Node(**dict.fromkeys(Node._fields) | {"state": state, "sets": call.set_ends()})
         merge_extremes(node, Frame(frame, None, None, None, 0, False), range(call.entries))
         frames.append(state.copy())
 

@@ -12,8 +12,9 @@ from protocols.pairwise import Pairwise
 from simulator import Frame, Node
 
 NETWORKS = {"geometric": sized("geometric", 100), "ring": sized("ring", 100), "barbell": BARBELL}
+DENSE = {"complete": sized("complete", 100), "dense": sized("geometric", 100, degree=60)}
 LOSSES = (0, 0.3, 0.6)
-INPUTS = ("scalars", "scales", "near zero")
+INPUTS = ("scalars", "scales", "near zero", "offset")
 TOLERANCE = 1e-6
 
 
@@ -23,6 +24,8 @@ def readings(style, size, seed):
         return rng.uniform(0, 2, (size, 1))
     if style == "scales":
         return rng.uniform(0, 2, (size, 3)) * [1e-3, 1, 1e3]
+    if style == "offset":
+        return np.column_stack([rng.uniform(0, 2, (size, 2)) + np.array([300, -1e5]), np.full(size, 0.3)])
     centred = rng.normal(size=size)
     centred -= centred.mean()
     return np.column_stack([centred, centred + 1e-9, np.eye(size)[seed % size], np.zeros(size)])
@@ -36,14 +39,16 @@ def trial(folder, network, loss, style, seed, protocol="flow-updating"):
     results = simulator.run(
         {
             "seed": seed,
-            "network": NETWORKS[network],
+            "network": (NETWORKS | DENSE)[network],
             "radio": {"loss": loss, "jitter": "1 ms"},
             "consensus": {} if protocol == "flood" else {"average": protocol},
             "nodes": {"kind": "max" if protocol == "flood" else "average", "data": data},
         }
     )
     truth = values.max(axis=0) if protocol == "flood" else values.mean(axis=0)
-    allowed = TOLERANCE * np.maximum(np.maximum(np.abs(truth), np.abs(values).max(axis=0) / 1000), 1e-300)
+    largest = np.abs(values).max(axis=0)
+    scale = np.minimum(np.maximum(np.abs(truth), largest / 1000), np.ptp(values, axis=0) / 2)
+    allowed = np.maximum(TOLERANCE * scale, 1e-12 * largest + 1e-300)
     errors = np.abs(results.reported("estimate") - truth) / allowed
     return results.status, np.nan_to_num(errors, nan=np.inf).max()
 
@@ -61,22 +66,22 @@ def study(folder, protocol, losses, seeds, networks=NETWORKS):
     return statuses
 
 
-@pytest.mark.parametrize("seeds", [1, pytest.param(40, marks=pytest.mark.verify)])
-@pytest.mark.parametrize("protocol", ["flow-updating", "flood"])
+@pytest.mark.parametrize("seeds", [1, pytest.param(17, marks=pytest.mark.verify)])
+@pytest.mark.parametrize("protocol", ["auto", "flow-updating", "flood"])
 def test_the_defaults_always_converge(tmp_path, protocol, seeds):
-    assert study(tmp_path, protocol, LOSSES, seeds) == {"converged": 27 * seeds}
+    assert study(tmp_path, protocol, LOSSES, seeds, NETWORKS | DENSE) == {"converged": 60 * seeds}
 
 
 @pytest.mark.parametrize("seeds", [1, pytest.param(20, marks=pytest.mark.verify)])
 @pytest.mark.parametrize("protocol", ["pairwise", "push-sum"])
 def test_the_baselines_converge_without_loss(tmp_path, protocol, seeds):
-    assert study(tmp_path, protocol, [0], seeds) == {"converged": 9 * seeds}
+    assert study(tmp_path, protocol, [0], seeds) == {"converged": 12 * seeds}
 
 
 @pytest.mark.parametrize("seeds", [1, pytest.param(10, marks=pytest.mark.verify)])
 @pytest.mark.parametrize("protocol", ["pairwise", "push-sum"])
 def test_the_baselines_are_called_inexact_under_loss(tmp_path, protocol, seeds):
-    assert study(tmp_path, protocol, LOSSES[1:], seeds) == {"inexact": 18 * seeds}
+    assert study(tmp_path, protocol, LOSSES[1:], seeds) == {"inexact": 24 * seeds}
 
 
 @pytest.mark.parametrize("seeds", [3, pytest.param(100, marks=pytest.mark.verify)])
@@ -97,7 +102,7 @@ def test_relays_weights_and_late_starts(play, network, seeds):
         assert np.allclose(results.reported("estimate"), truth, rtol=1e-6, atol=4e-9)
 
 
-@pytest.mark.parametrize("protocol", ["flow-updating", "pairwise", "push-sum"])
+@pytest.mark.parametrize("protocol", ["auto", "flow-updating", "pairwise", "push-sum"])
 def test_phases_in_a_row_entered_at_different_times(play, protocol):
     body = """
         x = float(sensor.id)

@@ -124,6 +124,7 @@ def _view(world: World, piece: Slice, node: int, out_notes: Array) -> Node:
         status.now * world.motes[node].rate,
         world.requests,
         piece.sets,
+        status.changing,
     )
 
 

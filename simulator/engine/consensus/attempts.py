@@ -5,7 +5,7 @@ its own input. Whoever hears a higher attempt joins it in the same way, and fram
 """
 
 from simulator.engine.consensus.adapter import copy
-from simulator.engine.consensus.stopping import EVERY_ROUND, open_rounds
+from simulator.engine.consensus.stopping import EVERY_ROUND
 from simulator.engine.jit.indexing import part
 from simulator.engine.state import BY_ROUNDS, START, Slice, World
 
@@ -39,8 +39,7 @@ def begin_attempt(world: World, piece: Slice, node: int, attempt: int) -> None:
     copy(piece.inputs[node], piece.values[node])
     piece.handle_node(world, piece, START, node, 0)
     copy(result, piece.values[node])
-    if piece.info[0].stop == BY_ROUNDS:
-        open_rounds(world, piece, node)
+    member.round_number = piece.info[0].stop == BY_ROUNDS
 
 
 def note_speaker(piece: Slice, node: int, entry: int) -> None:

@@ -19,11 +19,11 @@ ROWS_BESIDE_STATE = 4  # inputs, results, and the temporaries of scoring
 
 
 def _frame_bytes(call: Call, protocol: Protocol, rounds: bool, neighbours: int, entries: int) -> int:
-    """At most. An echo of the last epoch doubles the rounds rule's two rows."""
+    """At most."""
     row = call.row_bytes(entries)
     size = HEADER_BYTES + ID_BYTES + protocol.frame_rows * row + NOTE_BYTES * protocol.frame_notes
     size += ATTEMPT_BYTES * (call.operation != "average")
-    size += rounds * (ROUND_BYTES + 4 * VALUE_BYTES * entries * (call.operation == "average"))
+    size += rounds * (ROUND_BYTES + (ROUND_BYTES + 2 * VALUE_BYTES * entries) * (call.operation == "average"))
     if protocol.addressed_rows:
         size += neighbours * (
             ID_BYTES + protocol.addressed_rows * row + NOTE_BYTES * protocol.addressed_notes
@@ -36,14 +36,15 @@ def _frame_bytes(call: Call, protocol: Protocol, rounds: bool, neighbours: int, 
 def fit(
     call: Call, protocol: Protocol, rounds: bool, radio: Radio, network: Network
 ) -> tuple[list[slice], float]:
-    """The slices, and the shortest period that the channel can carry."""
+    """The slices, and the shortest period: what the channel can carry, or else the radio's delay."""
     size = partial(_frame_bytes, call, protocol, rounds, int(network.degree.max()))
     most = max(1, bisect_right(range(1, call.entries + 1), radio.frame_limit, key=size))
     slices = call.split(most)
     sizes = (size(part.stop - part.start) for part in slices)
     if protocol.addressed_rows:  # neighbours take turns in a full frame
         sizes = (min(each, radio.frame_limit) for each in sizes)
-    return slices, radio.least_period(len(slices), sum(each + FRAME_OVERHEAD for each in sizes), network)
+    period = radio.least_period(len(slices), sum(each + FRAME_OVERHEAD for each in sizes), network)
+    return slices, period or radio.latency()
 
 
 def least_period(size: float, radio: Radio, network: Network) -> float:
@@ -54,4 +55,6 @@ def least_period(size: float, radio: Radio, network: Network) -> float:
 def phase_memory(nodes: float, links: float, entries: int, protocol: Protocol, averages: bool) -> float:
     """In bytes. An average has a weight beside its entries, and five rows for the rounds rule."""
     rows = nodes * (protocol.state_rows + ROWS_BESIDE_STATE + 5 * averages) + links * protocol.link_rows
-    return 8 * (rows * (entries + averages) + nodes * protocol.notes + links * (protocol.link_notes + 2))
+    return 8 * (
+        rows * (entries + averages) + nodes * protocol.notes + links * (protocol.link_notes + 2 + averages)
+    )

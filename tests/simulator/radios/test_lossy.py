@@ -68,7 +68,7 @@ def test_bytes_are_those_a_frame_carries(nodes, protocol, size):
 def test_the_rounds_rule_pays_for_its_fields(tmp_path):
     scenario = {"network": sized("ring", 5), "nodes": "average"}
     simulator.run(scenario, out=tmp_path, trace=True, plots=False)
-    data, final = 8 + 56 + 4 + 16, 8 + 8
+    data, final = 8 + 2 * (4 + 16) + 4, 8 + 8
     assert set(read_trace(tmp_path, "send")["bytes"]) == {17 + data, 17 + data + 16, 17 + final}
 
 

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from support import sized
+from support import load, sized
 
 import simulator
 from simulator import PluginError
+from simulator.simulation.stages import prepare
 
 CLAIM = """
 class Mine(Behaviour):
@@ -45,11 +46,13 @@ def test_what_is_given_cannot_carry_messages(plugin):
 
 
 def test_at_the_time_limit_nodes_report_what_they_have():
-    results = simulator.run({"network": sized("ring", 50), "time_limit": 20, "nodes": "average"})
+    scenario = {"network": sized("ring", 50), "time_limit": 20, "nodes": "average"}
+    results, readings = simulator.run(scenario), prepare(load(scenario))[1].readings
     estimates, truth = results.nodes["estimate"], results.metrics["truth"]
     assert (results.status, results.summary["sim_time"]) == ("time_limit", 20)
-    assert results.history["error_max"][-1] == pytest.approx(np.abs(estimates / truth - 1).max())
-    assert results.history["error_rms"][-1] == pytest.approx(np.sqrt(np.mean((estimates / truth - 1) ** 2)))
+    errors = (estimates - truth) / min(truth, np.ptp(readings) / 2)
+    assert results.history["error_max"][-1] == pytest.approx(np.abs(errors).max())
+    assert results.history["error_rms"][-1] == pytest.approx(np.sqrt(np.mean(errors**2)))
 
 
 def test_the_history_does_not_alter_the_run(monkeypatch):
@@ -89,5 +92,5 @@ class Mine(Behaviour):
 @pytest.mark.parametrize(("first", "status"), [("0", "inexact"), ("group.memories[0]", "converged")])
 def test_phases_that_the_nodes_dropped_are_not_judged(plugin, first, status):
     scenario = {"network": sized("ring", 6), "nodes": plugin(AGAIN.format(first=first))}
-    results = simulator.run(scenario | {"consensus": {"stop": 60}})
+    results = simulator.run(scenario | {"consensus": {"stop": 45, "average": "flow-updating"}})
     assert (results.status, results.summary["given"]["changing"]) == (status, False)

@@ -1,0 +1,32 @@
+"""The default average: whichever of two exact gossip protocols should need fewer frames."""
+
+import math
+
+from protocols.admm import RelaxedAdmm
+from protocols.ratio import Ratio
+from simulator import Protocol, Situation
+
+# Bytes: of a frame apart from its rows, of one entry under `ratio`, and of one for a neighbour under `admm`.
+FRAMING, SHARED_ENTRY, ADDRESSED_ENTRY = 32, 24, 20
+FEW_FRAMES = 1.5
+
+
+class Auto(Protocol):
+    """`admm` with `rho: auto`, or `ratio` with momentum where its offers would need many short frames."""
+
+    computes = "average"
+    state_rows, link_rows = RelaxedAdmm.state_rows, RelaxedAdmm.link_rows  # for estimates of memory
+
+    def suited_to(self, situation: Situation) -> Protocol:
+        """The ticks that each needs are rough fits. Those of `ratio` allow for a bottleneck on long paths."""
+        room, diameter = situation.frame_limit - FRAMING, situation.diameter
+        offers = situation.entries * situation.degree * ADDRESSED_ENTRY / max(room, 1)  # in frames
+        totals = math.ceil(situation.entries / max(room // SHARED_ENTRY, 1))
+        if offers > FEW_FRAMES and totals * (60 + diameter**3 / 3) < offers * (40 + 10 * diameter):
+            return Ratio(kind="ratio", momentum=0.25 if diameter <= 2 else 0.55 if diameter <= 10 else 0.7)
+        # On a star, a whole step is exact at once.
+        return RelaxedAdmm(kind="admm", rho="auto", alpha=0.99 if diameter > 2 else 1 - 1e-9)
+
+    @classmethod
+    def check_class(cls) -> None:
+        """It has no handlers of its own."""
