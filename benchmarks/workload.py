@@ -2,6 +2,7 @@
 
 import statistics
 import sys
+from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,8 @@ from commands import command, simulate, wall_time
 from peers import SIMPY, STORE, Peers, workspace
 
 REPEATS = 3
+FLOW_DRIVERS = ("run_ns3", "run_loop")
+AVERAGES = {"push": "push-sum", "flow": "flow-updating"}
 PUSH = Path(__file__).with_name("push.py").resolve()
 LIBRARIES = (
     "numpy, numba, scipy.sparse.csgraph, scipy.spatial, simpy, pydantic, yaml, "
@@ -19,14 +22,14 @@ LIBRARIES = (
 
 
 class Cell(NamedTuple):
-    variant: str  # push, max, or default: flow updating with the rounds rule, set against the peers' max
+    variant: str  # push, max or flow; or auto, which is set against the peers' flow
     size: int
     dimension: int
 
 
 CELLS = [
     Cell(variant, size, dimension)
-    for variant in ("push", "max", "default")
+    for variant in ("push", "max", "flow", "auto")
     for size, dimension in ((1000, 1), (1000, 40), (100_000, 1))
 ]
 
@@ -36,7 +39,7 @@ def scenario(cell: Cell, network: dict[str, Any]) -> dict[str, Any]:
         "time_limit": 5000 if cell.size == 1000 else 30,
         "network": network,
         "radio": {"loss": 0.1, "delay": "2 ms", "jitter": "1 ms"},
-        "consensus": {} if cell.variant == "default" else {"average": "push-sum", "stop": "never"},
+        "consensus": {"average": AVERAGES.get(cell.variant, "auto"), "stop": "never"},
         "nodes": {"kind": "max" if cell.variant == "max" else "average", "dimension": cell.dimension},
     }
 
@@ -60,23 +63,25 @@ def compare(peers: Peers | None, work: Path) -> None:
         *(f"x {p.name}" for p in found),
     ]
     print(f"| {' | '.join(headings)} |\n|{' --- |' * len(headings)}")
-    ratios: dict[Any, list[float]] = {peer: [] for peer in found}
+    ratios: dict[tuple[str, str], list[float]] = defaultdict(list)
     for cell in CELLS:
         keys = scenario(cell, network_of(cell.size, peers))
-        variant = "push" if cell.variant == "push" else "max"
-        ours, theirs = [], dict.fromkeys(found, 0.0)
+        variant = "flow" if cell.variant == "auto" else cell.variant
+        able = [peer for peer in found if variant != "flow" or peer.driver in FLOW_DRIVERS]
+        ours, theirs = [], dict.fromkeys(able, 0.0)
         for _ in range(REPEATS):
             ours.append(simulate(keys, work))
             if peers:
-                for peer in found:
+                for peer in able:
                     theirs[peer] = max(theirs[peer], peers.rate(peer, variant, cell.size, cell.dimension))
         rate, whole = max(rate for rate, _ in ours), min(whole for _, whole in ours)
-        figures = [f"{rate / 1e6:.2f}", f"{whole:.1f}", *(f"{rate / other:.2f}" for other in theirs.values())]
+        figures = [f"{rate / 1e6:.2f}", f"{whole:.1f}", ]
+        figures += [f"{rate / theirs[peer]:.2f}" if peer in able else "" for peer in found]
         print(f"| {cell.variant} | {cell.size:,} | {cell.dimension} | {' | '.join(figures)} |", flush=True)
-        for peer in found if cell.variant != "default" else ():
-            ratios[peer].append(rate / theirs[peer])
-    for peer, six in ratios.items():
-        print(f"{peer.name}: geometric mean {statistics.geometric_mean(six):.2f}x, least {min(six):.2f}x")
+        for peer in able:
+            ratios[peer.name, cell.variant if variant == "flow" else "push and max"].append(rate / theirs[peer])
+    for (name, work_done), cells in ratios.items():
+        print(f"{name}, {work_done}: geometric mean {statistics.geometric_mean(cells):.2f}x, least {min(cells):.2f}x")
 
 
 def by_hand(peers: Peers | None, work: Path) -> None:

@@ -69,7 +69,10 @@ def test_late_clocks(protocol):
 
 @pytest.mark.parametrize("protocol", ["trickle", "echo-tree"])
 def test_a_behaviour_that_enters_late(play, protocol):
-    body = "yield sensor.sleep(5000 * (sensor.id == '5'))\nsensor.report(top=(yield sensor.maximum(int(sensor.id))))"
+    body = """
+        yield sensor.sleep(5000 * (sensor.id == "5"))
+        sensor.report(top=(yield sensor.maximum(int(sensor.id))))
+    """
     results = play(body, sized("line", 6), radio={"loss": 0.3}, consensus={"extremes": protocol})
     assert set(results.nodes["top"]) == {5}
 
