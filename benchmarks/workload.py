@@ -75,13 +75,20 @@ def compare(peers: Peers | None, work: Path) -> None:
                 for peer in able:
                     theirs[peer] = max(theirs[peer], peers.rate(peer, variant, cell.size, cell.dimension))
         rate, whole = max(rate for rate, _ in ours), min(whole for _, whole in ours)
-        figures = [f"{rate / 1e6:.2f}", f"{whole:.1f}", ]
+        figures = [
+            f"{rate / 1e6:.2f}",
+            f"{whole:.1f}",
+        ]
         figures += [f"{rate / theirs[peer]:.2f}" if peer in able else "" for peer in found]
         print(f"| {cell.variant} | {cell.size:,} | {cell.dimension} | {' | '.join(figures)} |", flush=True)
         for peer in able:
-            ratios[peer.name, cell.variant if variant == "flow" else "push and max"].append(rate / theirs[peer])
+            ratios[peer.name, cell.variant if variant == "flow" else "push and max"].append(
+                rate / theirs[peer]
+            )
     for (name, work_done), cells in ratios.items():
-        print(f"{name}, {work_done}: geometric mean {statistics.geometric_mean(cells):.2f}x, least {min(cells):.2f}x")
+        print(
+            f"{name}, {work_done}: geometric mean {statistics.geometric_mean(cells):.2f}x, least {min(cells):.2f}x"
+        )
 
 
 def by_hand(peers: Peers | None, work: Path) -> None:

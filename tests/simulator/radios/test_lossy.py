@@ -13,6 +13,7 @@ CAUSES = ("loss", "weak_link", "not_neighbour", "not_started", "stale")
 
 def flood(folder, radio, network=None, seconds=2000):
     scenario = {"network": network or sized("complete", 5), "radio": radio, "nodes": "max"}
+    scenario["consensus"] = {"period": 1}
     results = simulator.run(
         scenario, {"consensus.stop": "never", "time_limit": seconds}, out=folder, trace=True, plots=False
     )
