@@ -23,6 +23,7 @@ from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from simulator.base.errors import PluginError, is_users
 from simulator.engine.jit.cache import keep_on_disk
 from simulator.engine.jit.indexing import ForwardIndexing, part, prefetch
+from simulator.engine.jit.inlining import inlined
 from simulator.engine.jit.interrupts import Interruptible
 from simulator.engine.jit.returns import MUST_RETURN, Flagged, FlaggedReturns, with_flags
 
@@ -46,6 +47,7 @@ _JIT_FILES = (
     "named.py",
     "returns.py",
     "interrupts.py",
+    "inlining.py",
 )  # nor does it show what these generate
 
 
@@ -172,6 +174,8 @@ class _Linker:
         function.__qualname__ = f"{function.__name__}_{self.digest}{'_checked' * checked}"
         # A slip in a user's handler must raise, not corrupt memory; and theirs may allocate arrays.
         defaults: dict[str, Any] = {"boundscheck": checked, "_nrt": checked, "error_model": "numpy"}
+        if not (checked or options):
+            return inlined(function, defaults | _INNER)
         defaults["pipeline_class"] = Interruptible if checked else ForwardIndexing
         return numba.njit(**defaults | (options or _INNER))(function)
 
