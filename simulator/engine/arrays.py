@@ -171,6 +171,7 @@ def new_slice(
         changing or protocol.addressed_rows + protocol.frame_notes + protocol.addressed_notes > 0
     )
     again = changing and not (averages or call.rounds) and stop in (state.BY_ROUNDS, state.BY_PROTOCOL)
+    again &= not protocol.heals
     info["starts_again"] = again
     info["used"] = math.ceil(protocol.frame_notes / width)  # for a private copy of a frame's notes
     members, payload = (

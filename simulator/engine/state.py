@@ -153,6 +153,7 @@ TRACE = record(
 INFO = record(
     tolerance="f8",
     period="f8",
+    gap="f8",  # see protocol.Node
     sign="f8",  # -1 for minima
     inertia="f8",  # this and the next are the protocol's
     wear="f8",
@@ -195,6 +196,7 @@ MEMBER = record(
     speakers="i4",  # neighbours heard in this attempt
     attempt="i2",
     announcements="i2",  # of its result, still to be made
+    is_sink="?",
     outside="?",  # of the oracle's bounds
     relinked="?",  # its neighbours have changed since it last spoke
 )

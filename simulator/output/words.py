@@ -43,12 +43,13 @@ def run_facts(summary: dict[str, Any], elapsed: str = "") -> list[tuple[str, str
 
 
 def _energy_facts(summary: dict[str, Any]) -> dict[str, str]:
-    """Only where nodes sleep or have died. Older results have neither figure."""
+    """Only where nodes sleep, have died or serve a sink. Older results have neither figure."""
     facts, duty_cycle, lifetime = {}, summary.get("duty_cycle") or 1, summary.get("lifetime", {"dead": 0})
     if duty_cycle < 1:
-        facts["duty cycle"] = (
-            f"{duty_cycle:.2%}; the worst node spent {summary['joules']['worst_node']:,.3g} J"
-        )
+        facts["duty cycle"] = f"{duty_cycle:.2%}"
+    if duty_cycle < 1 or "sinks" in summary["given"]:
+        mean, worst = summary["joules"]["total"] / summary["nodes"], summary["joules"]["worst_node"]
+        facts["each node"] = f"{mean:,.3g} J on average; the worst node spent {worst:,.3g} J"
     if joining := summary["radio"].get("joining_joules"):
         facts["joining"] = f"not counted: about {joining:.2g} J a node, once"
     if (duty_cycle < 1 or lifetime["dead"]) and lifetime["battery"]:

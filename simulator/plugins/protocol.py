@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from simulator.base.arrays import Floats
 from simulator.base.settings import Component
@@ -30,6 +31,8 @@ class Node(NamedTuple):
     listeners: int  # the nodes that take its broadcasts; `degree`, unless links are one-way
     diameter: int  # an upper bound
     period: float
+    gap: float  # seconds that the radio needs for a frame of each slice; at most the period
+    is_sink: bool  # only under a `Collector`
     patience: float  # seconds after which a silent neighbour is surely gone
     averages: bool
     settings: Any  # the protocol's scenario keys by name, as floats
@@ -56,6 +59,15 @@ class Situation(NamedTuple):
     frame_limit: int  # bytes
     diameter: int  # the largest group bound
     degree: float  # of the node at the end of a typical link
+
+
+class Link(NamedTuple):
+    """What a `Collector`'s node is given about one neighbour."""
+
+    own_address: int
+    address: int
+    quality: float  # the share of frames that cross, times the share that cross back
+    takes_part: bool  # false if the neighbour skips the phase, or has been stopped
 
 
 def set_timer(node: Node, delay: float) -> None:
@@ -123,6 +135,7 @@ class Protocol(Component):
     listens_early: ClassVar[bool] = False  # `packet` may run before `start`, on zeroed state
     merges_sets: ClassVar[bool] = False  # `packet` uses merge_extremes, so it can serve `keep`
     stops_itself: ClassVar[bool] = False  # it calls `finish`, in place of the rounds rule
+    heals: ClassVar[bool] = False  # it starts again by itself after a change, so the engine does not
     assumes: ClassVar[tuple[Assumption, ...]] = ("two-way links",)
     input_row: ClassVar[int | None] = None  # the row of state that takes a change of input, if one can
     wear: ClassVar[float] = 0.001  # how much its rounding errors grow with each tick, in units of 1e-14
@@ -138,7 +151,7 @@ class Protocol(Component):
 
     def numbers(self) -> Floats:
         """Its keys as handlers see them, with NaN for `auto`."""
-        values = (getattr(self, name) for name in self.key_names())
+        values = (getattr(self, name) for name in self.number_keys())
         return np.array([math.nan if value == "auto" else value for value in values], float)
 
     @staticmethod
@@ -171,6 +184,11 @@ class Protocol(Component):
         """The node is about to forget this neighbour. Its last one then takes over the index."""
 
     @classmethod
+    def number_keys(cls) -> list[str]:
+        """The keys that handlers find in `node.settings`."""
+        return cls.key_names()
+
+    @classmethod
     def has_tick(cls) -> bool:
         return cls.tick is not Protocol.tick
 
@@ -193,7 +211,25 @@ class Protocol(Component):
                 raise TypeError(f"{name} must be at least 0")
         if not set(cls.assumes) <= set(get_args(Assumption)):
             raise TypeError(f"assumes must be a tuple of some of {get_args(Assumption)}")
-        for name in cls.key_names():
+        for name in cls.number_keys():
             kind = cls.model_fields[name].annotation
             if kind not in (float, int, bool) and Literal["auto"] not in get_args(kind):
                 raise TypeError(f"its key {name} must be a float, an int or a bool")
+
+
+class Collector(Protocol):
+    """A protocol with a sink in each group. Nodes are given their links, and whether they are the sink."""
+
+    node: str | None = Field(
+        None,
+        description="The sink's id. Default: the one that the other protocol names, or the first node. Any "
+        "other group has its own first node for a sink.",
+    )
+
+    @staticmethod
+    def told(node: Node, neighbour: int, link: Link) -> None:
+        """For each neighbour, just before `start` and before each `tick` or `timer`."""
+
+    @classmethod
+    def number_keys(cls) -> list[str]:
+        return [name for name in cls.key_names() if name != "node"]

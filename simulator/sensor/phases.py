@@ -18,7 +18,7 @@ from simulator.engine.consensus.slicing import fit, phase_memory
 from simulator.engine.kernel import Kernel
 from simulator.engine.live import Live
 from simulator.engine.remarks import Remarks
-from simulator.plugins.protocol import Protocol, Situation
+from simulator.plugins.protocol import Collector, Protocol, Situation
 from simulator.sensor.clock import Clock
 from simulator.sensor.phase import Phase, Shelved, SliceView, Watcher
 
@@ -50,6 +50,7 @@ class Phases:
         self.open: dict[tuple[int, Call], Phase] = {}
         self.protocols: dict[str, Protocol] = {}  # those that were used
         self.chosen: dict[str, Protocol] = {}  # ... and of them, those that another one picked
+        self.sinks: set[int] = set()
         self.stops: set[int] = set()
         self.longest_period = keys.period_seconds
 
@@ -143,7 +144,13 @@ class Phases:
         values = views[0].values if len(views) == 1 else np.full((network.size, call.entries), math.nan)
         entered = np.zeros(network.size, bool)
         phase = Phase(number, call, protocol, stop, period, tolerance, views, values, entered)
+        sinks = keys.sinks(protocol, network) if isinstance(protocol, Collector) else []
+        self.sinks.update(sinks)
         for view in views:
+            view.piece.info["gap"] = min(
+                period, len(views) * max(self._kernel.radio.latency(), period / 1000)
+            )
+            view.piece.members["is_sink"][sinks] = True
             view.stages[self._first_number > number] = state.STOPPED
             self._by_slot[int(view.piece.info[0].slot)] = phase, view
         self.open[number, call], self.protocols[protocol.kind] = phase, protocol

@@ -175,6 +175,9 @@ def _given(simulation: Simulation) -> dict[str, Any]:
         given["ids"] = "drawn at random by each node"
     if scenario.roles:
         given["role"] = "each node's own"
+    if phases.sinks:
+        given["sinks"] = [simulation.network.id_of[node] for node in sorted(phases.sinks)]
+        given["links"] = "each neighbour's address, the quality of its link, and whether it takes part"
     if simulation.knowledge.positions_read:
         given["position"] = "each node's own"
     return given | scenario.radio.given(simulation.network) | dict(simulation.setup.given)

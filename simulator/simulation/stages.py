@@ -82,6 +82,9 @@ def _prepare(loaded: Loaded) -> tuple[Network, Setup, Cast]:
     with loaded.within("changes"):
         for index, change in enumerate(scenario.changes):
             named(change, index, network)
+    with loaded.within("consensus"):
+        for key, sink in scenario.consensus.named_sinks().items():
+            network.check_ids([sink], (key, "node"))
     with loaded.within("trace"):
         network.check_ids(scenario.trace.nodes if scenario.trace else [], "nodes")
     with loaded.within("radio"):

@@ -12,6 +12,7 @@ RADIOS = {"lossy": {"loss": 0.3, "jitter": 0.5}, "bursty": {}, "ieee802154": {},
 EXACT = [
     *(("average", name) for name in ("auto", "flow-updating", "ratio", "admm", "metropolis", "echo-tree")),
     *(("max", name) for name in ("flood", "trickle", "echo-tree")),
+    *((kind, "sink") for kind in ("average", "max")),
 ]
 BIASED = [("average", name) for name in ("pairwise", "push-sum", "broadcast")]
 

@@ -4,11 +4,11 @@ import math
 from typing import Any
 
 from simulator.base.arrays import NONE, Array
-from simulator.engine.consensus.packing import first_note, place_in_frame
+from simulator.engine.consensus.packing import first_note, link_to, place_in_frame
 from simulator.engine.jit.compiler import BOUND_LATER
 from simulator.engine.jit.indexing import part
-from simulator.engine.state import DATA, GAIN, LOSE, REPLY, START, TAKE, TICK, Slice, World
-from simulator.plugins.protocol import BROADCAST, DELAY, DONE, SILENT, Frame, Node
+from simulator.engine.state import DATA, GAIN, LOSE, REPLY, START, STOPPED, TAKE, TICK, Slice, World
+from simulator.plugins.protocol import BROADCAST, DELAY, DONE, SILENT, Frame, Link, Node
 
 protocol: Any = BOUND_LATER  # the protocol's handlers and constants
 
@@ -20,6 +20,8 @@ def handle_node(world: World, piece: Slice, request: int, node: int, subject: in
     notes = (protocol.frame_notes + protocol.addressed_notes * degree) * speaks
     out_notes = part(piece.cells, first_note(piece, subject, degree) if speaks else 0, notes)
     view = _view(world, piece, node, out_notes)
+    if protocol.collects and request < GAIN:
+        _tell(world, piece, node, view)
     if speaks:
         out = part(piece.payload, subject, protocol.frame_rows + protocol.addressed_rows * degree)
         for k in range(notes):
@@ -41,6 +43,13 @@ def handle_node(world: World, piece: Slice, request: int, node: int, subject: in
         protocol.gained(view, subject)
     _note_return(world)
     return BROADCAST
+
+
+def _tell(world: World, piece: Slice, node: int, view: Node) -> None:
+    for neighbour in range(view.degree):
+        link = link_to(world, node, neighbour)
+        other, quality = int(world.targets[link]), world.quality[link] * world.quality[world.back[link]]
+        protocol.told(view, neighbour, Link(node, other, quality, piece.members[other].stage != STOPPED))
 
 
 def handle_frame(world: World, piece: Slice, index: int, position: int) -> int:
@@ -117,6 +126,8 @@ def _view(world: World, piece: Slice, node: int, out_notes: Array) -> Node:
         int(world.motes[node].listeners if status.one_way else me.degree),
         int(world.diameter[me.group]),
         piece.info[0].period,
+        piece.info[0].gap,
+        piece.members[node].is_sink,
         status.patience + status.late,
         piece.payload.shape[1] > piece.info[0].entries,
         protocol.settings(piece.settings),

@@ -8,7 +8,7 @@ from simulator.base.errors import PluginError, blame
 from simulator.engine.consensus import adapter
 from simulator.engine.jit import compiler
 from simulator.engine.state import HANDLE, RECEIVE_FRAME, TAKE, Slice, World
-from simulator.plugins.protocol import FRAME_PARTS, Protocol
+from simulator.plugins.protocol import FRAME_PARTS, Collector, Protocol
 
 HANDLERS = ("start", "tick", "packet", "timer", "gained", "lost")
 _ADAPTERS = {adapter.handle_node: HANDLE, adapter.handle_frame: RECEIVE_FRAME}
@@ -25,8 +25,10 @@ class Handlers:
             **functions,
             foreign=self.foreign,
             asks=protocol.timer is not Protocol.timer or protocol.stops_itself,
+            collects=issubclass(protocol, Collector),
+            told=getattr(protocol, "told", Collector.told),
             has_tick=protocol.has_tick(),
-            settings=_settings_reader(tuple(protocol.key_names())),
+            settings=_settings_reader(tuple(protocol.number_keys())),
             **{name: getattr(protocol, name) for name in FRAME_PARTS},
         )
         subject = f"the {protocol.__name__} protocol"

@@ -2,10 +2,12 @@
 
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import Field
 
 from simulator.base.settings import MAX_NODES, Settings, duration_or
-from simulator.plugins.protocol import Protocol
+from simulator.network.network import Network
+from simulator.plugins.protocol import Collector, Protocol
 
 _AUTO = duration_or("auto")
 _STOP = duration_or("rounds", "oracle", "never")
@@ -33,3 +35,18 @@ class ConsensusKeys(Settings):
     @property
     def period_seconds(self) -> float:
         return 1.0 if self.period == "auto" else self.period
+
+    def named_sinks(self) -> dict[str, str]:
+        """By key, the id that its protocol names."""
+        chosen = {"average": self.average, "extremes": self.extremes}
+        return {
+            key: it.node for key, it in chosen.items() if isinstance(it, Collector) and it.node is not None
+        }
+
+    def sinks(self, protocol: Collector, network: Network) -> list[int]:
+        """One node of each group."""
+        rows = np.minimum.reduceat(network.row, network.group_first[:-1])
+        for name in [protocol.node] if protocol.node is not None else self.named_sinks().values():
+            row = network.ids.index(name)
+            rows[network.group[network.node_at[row]]] = row
+        return network.node_at[rows].tolist()
