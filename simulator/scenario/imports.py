@@ -5,7 +5,6 @@ Imports are read from the source, so those inside functions count before they ha
 
 import ast
 import hashlib
-import site
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -82,12 +81,16 @@ def _files_of(parts: tuple[str, ...], folder: Path) -> Iterator[str]:
 
 
 def is_installed(path: Path) -> bool:
-    return any(map(path.resolve().is_relative_to, _site_folders()))
+    """Also outside this environment, since a cluster's module system puts packages on PYTHONPATH."""
+    return any(map(_holds_packages, path.resolve().parents))
 
 
 @cache
-def _site_folders() -> list[Path]:
-    return [Path(folder).resolve() for folder in (*site.getsitepackages(), site.getusersitepackages())]
+def _holds_packages(folder: Path) -> bool:
+    if folder.name in ("site-packages", "dist-packages"):
+        return True
+    searched = any(Path(entry).resolve() == folder for entry in sys.path)
+    return searched and any(folder.glob("*.dist-info/RECORD"))
 
 
 def _spec(name: str) -> Any:

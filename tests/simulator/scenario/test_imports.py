@@ -11,6 +11,7 @@ from support import simulate, sized
 
 import simulator
 from simulator import InputError, PluginError
+from simulator.scenario.imports import package_versions
 
 RING = {"network": sized("ring", 4)}
 PLUG = """
@@ -101,6 +102,17 @@ def test_packages_from_elsewhere_are_recorded_and_an_edit_there_is_noticed(tmp_p
     (tmp_path / "far/inner.py").write_text("K = 20.0")
     assert "inner was source" in run("trace", "results/s", "--row=1").stderr
     assert "0 were done already, 0 failed. All means are in results/s-2" in run("s.yaml", "--no-plots").stdout
+
+
+def test_a_package_installed_outside_the_environment_goes_by_its_version(tmp_path, monkeypatch):
+    files = {
+        "far.py": "",
+        "far-1.5.dist-info/METADATA": "Name: far\nVersion: 1.5",
+        "far-1.5.dist-info/RECORD": "",
+    }
+    write(tmp_path, files=files)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert package_versions(["far", "absent"]) == {"far": "1.5"}
 
 
 DICE = """

@@ -78,6 +78,23 @@ def test_on_dask_an_unfit_worker_is_set_aside_and_a_death_costs_one_run(victims,
             simulator.run(victims, scheduler=local.scheduler_address)
 
 
+@pytest.mark.verify
+def test_the_runs_of_a_worker_that_leaves_go_to_one_that_comes_later(monkeypatch):
+    expected, add, arrived = simulator.run(SMALL).runs["sim_time"], store.Store.add, []
+    with distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp://", **LOOPBACK) as local:
+
+        def replace_the_worker(*arguments):
+            arrived.append(add(*arguments))
+            if len(arrived) == 5:
+                (worker,) = local.workers.values()
+                local.sync(worker.close)
+                local.scale(2)
+
+        monkeypatch.setattr(store.Store, "add", replace_the_worker)
+        runs = simulator.run(SMALL, scheduler=local.scheduler_address).runs
+    assert (runs["sim_time"].tolist(), len(arrived)) == (expected.tolist(), 40)
+
+
 def test_an_empty_cluster_is_named_once_and_waited_for(caplog):
     with distributed.LocalCluster(n_workers=0, processes=False, protocol="tcp://", **LOOPBACK) as local:
 
