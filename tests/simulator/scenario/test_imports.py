@@ -87,6 +87,7 @@ def test_two_different_helpers_of_one_name_are_refused(tmp_path):
         simulator.run(RING | {"sweep": {"nodes": kinds}})
 
 
+@pytest.mark.verify
 def test_packages_from_elsewhere_are_recorded_and_an_edit_there_is_noticed(tmp_path):
     files = {"far/outer.py": "from inner import K", "far/inner.py": "K = 1.0"}
     scenario = write(tmp_path, "import yaml, psutil, json, outer", "", "outer.K", files)

@@ -248,6 +248,7 @@ class Scaling(simulator.Protocol):
         pass
 
 
+@pytest.mark.verify
 def test_a_protocol_class_is_compiled_with_its_globals_as_they_now_are(monkeypatch):
     consensus = {"extremes": Scaling, "stop": 2}
     scenario = LINE | {"nodes": {"kind": "max", "data": np.ones(3)}, "consensus": consensus}
@@ -256,6 +257,7 @@ def test_a_protocol_class_is_compiled_with_its_globals_as_they_now_are(monkeypat
         assert simulator.run(scenario).nodes["estimate"].tolist() == [scale] * 3
 
 
+@pytest.mark.verify
 def test_objects_reach_dask_workers():
     distributed = pytest.importorskip("distributed")
     scenario = {"network": nx.path_graph(3), "nodes": Mine(data=np.array([1, 5, 2])), "runs": 2}
@@ -325,6 +327,7 @@ class Base(simulator.Behaviour):
 """
 
 
+@pytest.mark.verify
 def test_a_new_session_resumes_the_same_class_and_needs_no_module_of_the_users(tmp_path):
     (tmp_path / "helper.py").write_text(HELPER)
     for session, history in enumerate(("fresh", "used")):
