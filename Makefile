@@ -32,6 +32,7 @@ bench: install
 	$(BIN)/python benchmarks/traces.py $(PEERS)
 	$(BIN)/python benchmarks/lrwpan.py $(PEERS)
 	$(BIN)/python benchmarks/tsch.py $(PEERS)
+	$(BIN)/python benchmarks/tracking.py
 	$(BIN)/python benchmarks/steps.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/behaviours.py

@@ -6,18 +6,23 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from nodes.tracking import Drift, TrackKeys
 from simulator import (
     MAX_ENTRIES,
     BadKey,
     Behaviour,
+    Comparison,
     DataFile,
     Deployment,
     Floats,
     Group,
+    Moment,
     Process,
     Score,
     Sensor,
+    SeriesFile,
     Setup,
+    Target,
     Widest,
 )
 
@@ -53,15 +58,46 @@ class Aggregate(Behaviour):
         return Score(exact, floor=np.abs(group.readings).max(axis=0) / 1000, metrics=metrics)
 
 
-class Average(Aggregate):
-    """Every node learns the mean of the readings."""
+class Average(TrackKeys, Aggregate):
+    """Every node learns the mean of the readings, or with `track` follows it."""
+
+    data: SeriesFile | None = Field(None, description="The readings. Without it they are uniform on (0, 2).")
+
+    def generate(self, deployment: Deployment) -> Setup:
+        if not self.track:
+            return super().generate(deployment)
+        if self.data:
+            return Setup(deployment.read_series(self.data), target=_PresentMean())
+        first = super().generate(deployment).readings
+        gains = deployment.rng.uniform(0, 2, first.shape)
+        series = (self.drift or Drift()).series(lambda amount, _: first + amount * gains, deployment.rng)
+        return Setup(series, target=_PresentMean())
 
     def run(self, sensor: Sensor) -> Process:
-        mean = yield sensor.average(sensor.reading, weight=sensor.has_reading)
-        sensor.report(estimate=mean)
+        if self.track:
+            tracked = sensor.track(sensor.measure(), sensor.has_reading)
+            while (yield sensor.next_reading()):
+                tracked.update(sensor.measure(), sensor.has_reading)
+            sensor.report(estimate=tracked.value)
+        else:
+            mean = yield sensor.average(sensor.reading, weight=sensor.has_reading)
+            sensor.report(estimate=mean)
+
+    def score(self, group: Group) -> Score:
+        return Score() if self.track else super().score(group)
 
     def exact(self, readings: Floats) -> Floats:
         return readings.mean(axis=0)
+
+
+class _PresentMean(Target):
+    label = "mean of the readings"
+
+    def compare(self, moment: Moment) -> Comparison:
+        readings = moment.readings.reshape(len(moment.rows), -1)
+        present = readings[~np.isnan(readings[:, 0])]
+        exact = present.sum(axis=0) / (len(present) or np.nan)
+        return Comparison(exact, np.broadcast_to(moment.values, readings.shape), readings)
 
 
 class Maximum(Aggregate):

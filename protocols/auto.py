@@ -16,6 +16,7 @@ class Auto(Protocol):
 
     computes = "average"
     state_rows, link_rows = RelaxedAdmm.state_rows, RelaxedAdmm.link_rows  # for estimates of memory
+    input_row = RelaxedAdmm.input_row  # either choice can track
 
     def suited_to(self, situation: Situation) -> Protocol:
         """The ticks that each needs are rough fits. Those of `ratio` allow for a bottleneck on long paths."""

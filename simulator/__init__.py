@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from simulator.engine.state import RADIO, World
     from simulator.network.layout import Layout, Topology
     from simulator.network.readings import DataFile
+    from simulator.network.series import MAX_STEPS, Series
+    from simulator.network.series_file import SeriesFile
     from simulator.plugins.behaviour import Behaviour, Deployment, Process, Score, Setup, Widest
     from simulator.plugins.protocol import (
         ANY_NEIGHBOUR,
@@ -32,8 +34,10 @@ if TYPE_CHECKING:
         set_timer,
     )
     from simulator.plugins.radio import Radio, RadioState
+    from simulator.plugins.target import Comparison, FieldPicture, Moment, Target
     from simulator.sensor.mailbox import Message
     from simulator.sensor.sensor import Sensor
+    from simulator.sensor.tracks import Tracker
     from simulator.simulation.results import Results
     from simulator.simulation.scoring import Group
     from simulator.sweep.tables import SweepResults
@@ -47,15 +51,18 @@ __all__ = [
     "COLLISION",
     "LOSS",
     "MAX_ENTRIES",
+    "MAX_STEPS",
     "RADIO",
     "SILENT",
     "BadKey",
     "Behaviour",
     "Collector",
     "Column",
+    "Comparison",
     "DataFile",
     "Deployment",
     "Duration",
+    "FieldPicture",
     "Floats",
     "Frame",
     "Group",
@@ -63,6 +70,7 @@ __all__ = [
     "Layout",
     "Link",
     "Message",
+    "Moment",
     "MotesimError",
     "Node",
     "PluginError",
@@ -73,12 +81,16 @@ __all__ = [
     "Results",
     "Score",
     "Sensor",
+    "Series",
+    "SeriesFile",
     "Settings",
     "Setup",
     "Situation",
     "SweepResults",
+    "Target",
     "Topology",
     "Trace",
+    "Tracker",
     "Widest",
     "World",
     "cancel_timer",
@@ -105,6 +117,8 @@ _HOMES = (
         "base.settings",
         "base.events",
         "plugins.protocol",
+        "plugins.target",
+        "network.series",
         "plugins.behaviour",
         "plugins.radio",
     ),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nodes.field import certificates
+from nodes.field import certificates, tracking
 from nodes.field.alarm import alarm
 from nodes.field.basis import Basis
 from nodes.field.certificates import Sizes
@@ -16,7 +16,9 @@ from nodes.field.model import Model, givens, model_of, table_places
 from nodes.field.plan import Candidates, sensor_counts
 from nodes.field.scoring import MAGNIFICATION, Answer, compare
 from nodes.field.survey import survey
+from nodes.field.tracking_truth import set_up
 from nodes.shared import Shared, Steps, pack_normal_equations, unpack_normal_equations
+from nodes.tracking import Drift
 from simulator import Deployment, Floats, Group, Process, Score, Sensor, Setup
 
 TIGHTEST = 1e-10  # a tolerance that rounding still lets an average near zero meet
@@ -57,6 +59,8 @@ class FieldRegression(FieldKeys):
     """Every node rebuilds a whole field from readings at scattered sites, and certifies its answer."""
 
     def generate(self, deployment: Deployment) -> Setup:
+        if self.track:
+            return set_up(self, self.drift or Drift(), deployment)
         found = survey(self, deployment)
         given = givens(self, found)
         seed = int(deployment.rng.integers(2**32))
@@ -68,6 +72,9 @@ class FieldRegression(FieldKeys):
         return Setup(found.readings, (found, given, places), given, local)
 
     def run(self, sensor: Sensor) -> Process:
+        return tracking.follow(self, sensor) if self.track else self._fit_once(sensor)
+
+    def _fit_once(self, sensor: Sensor) -> Process:
         attempt = self._gather if sensor.given["method"] == "gather" else self._average
         arrived = sensor.now if sensor.newcomer else 0.0
         for count in range(ATTEMPTS):
@@ -210,7 +217,7 @@ class FieldRegression(FieldKeys):
         return Local(basis, model.gamma, sensors, sizes, features, np.nan_to_num(values), mean, agreed, room)
 
     def score(self, group: Group) -> Score:
-        return compare(self, group)
+        return Score() if self.track else compare(self, group)
 
 
 def _share_table(sensor: Sensor) -> Steps:

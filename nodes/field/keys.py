@@ -8,7 +8,8 @@ from nodes.field.kernels import Kernel
 from nodes.field.measures import Measure
 from nodes.size.counting import Counting
 from nodes.size.guess import GuessesSize
-from simulator import BadKey, Column, DataFile, expecting
+from nodes.tracking import TrackKeys
+from simulator import BadKey, Column, SeriesFile, expecting
 
 Count = Annotated[int, Field(ge=1, le=10_000)]
 Side = tuple[float, float]
@@ -23,7 +24,7 @@ def _measure_form(value: Any) -> str:
     return "<place>" if isinstance(value, str) and value in ("auto", "sites") else "<law>"
 
 
-class SiteFile(DataFile):
+class SiteFile(SeriesFile):
     """A table of readings, with any number of rows for each node."""
 
     x: Column | None = Field(None, description="The site's first coordinate. Default: the node's position.")
@@ -31,7 +32,7 @@ class SiteFile(DataFile):
     z: Column | None = Field(None, description="Its third, for a field in three.")
 
 
-class FieldKeys(GuessesSize):
+class FieldKeys(TrackKeys, GuessesSize):
     kernel: Kernel = Field("gaussian", validate_default=True, description="The prior's kernel.")
     gamma: float | None = Field(
         None,
@@ -136,6 +137,12 @@ class FieldKeys(GuessesSize):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        self.refuse_with_track(
+            "size_guess", "counting", "size_min", "size_max", "confidence", "refine", "tune"
+        )
+        self.refuse_with_track("virtual_draws", "virtual_pool", "grid")
+        if self.track and self.method not in ("auto", "matrix"):
+            raise BadKey("method", "only `matrix` can track a field. Set that, or remove the key.")
         ordered = [
             size for size in (self.size_min, self.size_guess, self.size_max) if isinstance(size, float)
         ]

@@ -36,9 +36,9 @@ def survey(keys: FieldKeys, deployment: Deployment) -> Survey:
     elif from_file or keys.sites == "network":
         for key in keys.changed("readings", "walk"):
             raise BadKey(key, "needs drawn sites, and these are the nodes' positions. Set `sites: measure`.")
-        nodes, sites = np.arange(deployment.size), _positions(keys, deployment, "sites")
+        nodes, sites = np.arange(deployment.size), positions_of(keys, deployment, "sites")
         homes = sites
-    domain = _domain(keys, None if homes is None else np.vstack([sites, homes]))
+    domain = domain_of(keys, None if homes is None else np.vstack([sites, homes]))
     if homes is None:
         law = keys.sites if isinstance(keys.sites, Measure) else keys.law
         nodes, sites = draw_sites(keys.reading_range, keys.walk, law, domain, for_sites, deployment.size)
@@ -50,7 +50,7 @@ def survey(keys: FieldKeys, deployment: Deployment) -> Survey:
 
     truth = None
     if not keys.data:
-        truth = _sines(domain, for_truth) if keys.truth == "sines" else _prior_draw(keys, domain, for_truth)
+        truth = sines(domain, for_truth) if keys.truth == "sines" else _prior_draw(keys, domain, for_truth)
         values = truth(sites) + for_noise.normal(0, keys.noise / keys.repeats**0.5, len(sites))
     return Survey(
         domain,
@@ -61,7 +61,7 @@ def survey(keys: FieldKeys, deployment: Deployment) -> Survey:
     )
 
 
-def _positions(keys: FieldKeys, deployment: Deployment, key: str) -> Floats:
+def positions_of(keys: FieldKeys, deployment: Deployment, key: str) -> Floats:
     if deployment.positions is None:
         raise BadKey(key, "this network has no positions. Use one that has, or give the sites in a table.")
     given = None if keys.domain is None else np.size(keys.domain) // 2
@@ -69,17 +69,22 @@ def _positions(keys: FieldKeys, deployment: Deployment, key: str) -> Floats:
     return deployment.positions[:, : keys.dimension or given or usual]
 
 
-def _from_table(
-    keys: FieldKeys, data: SiteFile, deployment: Deployment
-) -> tuple[Floats, Floats, Floats, Floats]:
+def site_columns(data: SiteFile, deployment: Deployment) -> dict[str, int | str]:
     axes = {
         name: column for name, column in (("x", data.x), ("y", data.y), ("z", data.z)) if column is not None
     }
     if not axes and not deployment.surveyed:
         raise BadKey("data.x", "the network has no real positions. Name the sites' columns with x, y and z.")
+    return axes
+
+
+def _from_table(
+    keys: FieldKeys, data: SiteFile, deployment: Deployment
+) -> tuple[Floats, Floats, Floats, Floats]:
+    axes = site_columns(data, deployment)
     nodes, rows = deployment.read_rows(data, axes | data.value_columns())
     if not axes:
-        homes = _positions(keys, deployment, "data")
+        homes = positions_of(keys, deployment, "data")
         return nodes, homes[nodes], rows[:, -1], homes
     homes = np.full((deployment.size, len(axes)), np.nan)
     holders, first = np.unique(nodes, return_index=True)
@@ -87,7 +92,7 @@ def _from_table(
     return nodes, rows[:, :-1], rows[:, -1], homes
 
 
-def _domain(keys: FieldKeys, sites: Floats | None) -> Floats:
+def domain_of(keys: FieldKeys, sites: Floats | None) -> Floats:
     if keys.domain is not None:
         domain = np.reshape(keys.domain, (-1, 2))
     elif sites is None:
@@ -120,7 +125,7 @@ def longest_side(domain: Floats) -> float:
     return float(np.ptp(domain, axis=1).max())
 
 
-def _sines(domain: Floats, rng: np.random.Generator) -> Callable[[Floats], Floats]:
+def sines(domain: Floats, rng: np.random.Generator) -> Callable[[Floats], Floats]:
     """The random field of section 2.2.2, stretched over the domain, and its like in more dimensions."""
     amplitudes, flat = rng.normal(0, 0.1, SINES), len(domain) == 1
     frequencies = rng.uniform(0, 25, (1, SINES)) if flat else rng.uniform(-8, 8, (len(domain), SINES))

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from nodes.parametric import tracking
 from nodes.parametric.agreement import pool
 from nodes.parametric.inference import Prior, contradictions, infer
 from nodes.parametric.keys import ModelKeys
@@ -19,6 +20,7 @@ from nodes.parametric.scoring import compare, judge_fit
 from nodes.parametric.solvers import Coordinates, Fit, SharedMatrix
 from nodes.shared import Shared
 from nodes.size.guess import GuessesSize
+from nodes.tracking import Drift, TrackKeys
 from simulator import BadKey, Deployment, Floats, Group, Process, Score, Sensor, Setup
 
 MOST_PASSES = 6
@@ -27,7 +29,7 @@ _shared = Shared()
 Passes = Generator[Any, Any, tuple[Fit | None, float, int]]  # the fit, the size guess, and the passes taken
 
 
-class Parametric(ModelKeys, GuessesSize):
+class Parametric(TrackKeys, ModelKeys, GuessesSize):
     """Every node estimates a parameter b from all the readings y = C b + noise, and any Gaussian prior."""
 
     form: Literal["auto", "information", "measurement"] = Field(
@@ -47,6 +49,10 @@ class Parametric(ModelKeys, GuessesSize):
             raise BadKey("precision_guess", "is for Cases I and II. Use size_guess.")
         if self.precision_guess and self.size_guess != "estimate":
             raise BadKey("precision_guess", "replaces size_guess. Give one of them.")
+        self.refuse_with_track("form", "precision_guess", "size_guess", "counting")
+        self.refuse_with_track("sensors", why="cannot be tracked; use `data`, or `matrix` and `noise`")
+        if self.track and self.has_prior and not self.has_noise:
+            raise BadKey("prior", "with `track`, it is weighed against a known noise. Give `noise` too.")
         return self
 
     @cached_property
@@ -80,6 +86,8 @@ class Parametric(ModelKeys, GuessesSize):
         return self.size_guess != "estimate" or self.counting.model_dump() != usual.model_dump()
 
     def generate(self, deployment: Deployment) -> Setup:
+        if self.track:
+            return tracking.set_up(self, self.drift or Drift(), self._prior, deployment)
         readings, truth = make_readings(self, deployment, self._pools)
         given: dict[str, Any] = {}
         if self.has_prior:
@@ -94,6 +102,8 @@ class Parametric(ModelKeys, GuessesSize):
         return Setup(readings, truth, given)
 
     def run(self, sensor: Sensor) -> Process:
+        if self.track:
+            return tracking.follow(self, self._prior, sensor)
         return self._fit_pooled(sensor) if self._pools else self._fit_given_model(sensor)
 
     def _fit_pooled(self, sensor: Sensor) -> Process:
@@ -169,6 +179,8 @@ class Parametric(ModelKeys, GuessesSize):
 
     def score(self, group: Group) -> Score:
         labels = {"case": self.chosen_case, "form": self.chosen_form}
+        if self.track:
+            return Score()
         if not self.real:
             return self._compare(group, labels)
         whole = [group.truth.whole[row] for row in group.rows[group.has_reading]]

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from simulator import BadKey, Column, DataFile, Floats, Settings, expecting
+from simulator import BadKey, Column, Floats, SeriesFile, Settings, expecting
 
 MOST_PARAMETERS = 200
 Matrix = list[list[float]]
@@ -38,7 +38,7 @@ class OneSensor(Settings):
     reading: Vector | None = Field(None, description="Its y. Give all readings or none.")
 
 
-class RegressionFile(DataFile):
+class RegressionFile(SeriesFile):
     """A table of readings. With `regressors`, each row is one measurement, and a node may have several."""
 
     regressors: list[Column] = Field([], description="The columns that make a row of C.")

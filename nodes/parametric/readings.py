@@ -22,30 +22,35 @@ class Truth(NamedTuple):
     whole: Any = None  # for each node: its real reading as `pooling` takes it
 
 
-def make_readings(keys: ModelKeys, deployment: Deployment, pools: bool) -> tuple[Any, Truth]:
-    """If the nodes pool their rows, they hold them whole."""
+def draw_model(keys: ModelKeys, deployment: Deployment) -> tuple[Floats, Floats, Floats]:
+    """The parameter, each node's noise level, and C: one that all share, or one for each node."""
     size, rng, count = deployment.size, deployment.rng, keys.dimension
     for key in ("noise", "sensors"):
         if isinstance(each := getattr(keys, key), list) and len(each) != size:
             raise BadKey(
                 key, f"lists {len(each)} sensors, but the network has {size} nodes. Make them agree."
             )
-    real = keys.real
     # Streams of their own, so that networks of different sizes share the parameter and the matrix.
     for_parameter, for_matrix, for_levels = rng.spawn(3)
     drawn = keys.prior_mean + np.linalg.cholesky(keys.prior_covariance) @ for_parameter.standard_normal(count)
     parameter = drawn if keys.parameter is None else np.zeros(count) + keys.parameter
-    known = None if real and keys.parameter is None else parameter
-    levels = _noise_levels(keys, size, for_levels)
-    if keys.data and keys.regresses:
-        return _held(keys, _regression_rows(keys.data, deployment, levels), known, pools)
-
     shape = (keys.shared_rows, count)
-    if keys.matrix or real:
+    if keys.matrix or keys.real:
         matrix = np.array(keys.matrix or np.eye(count))
     else:
         matrix = for_matrix.standard_normal((size, *shape) if keys.chosen_case == "III" else shape)
-    matrices = np.broadcast_to(matrix, (size, *shape))
+    return parameter, _noise_levels(keys, size, for_levels), matrix
+
+
+def make_readings(keys: ModelKeys, deployment: Deployment, pools: bool) -> tuple[Any, Truth]:
+    """If the nodes pool their rows, they hold them whole."""
+    size, rng, real = deployment.size, deployment.rng, keys.real
+    parameter, levels, matrix = draw_model(keys, deployment)
+    known = None if real and keys.parameter is None else parameter
+    if keys.data and keys.regresses:
+        return _held(keys, _regression_rows(keys.data, deployment, levels), known, pools)
+
+    matrices = np.broadcast_to(matrix, (size, *matrix.shape[-2:]))
     if keys.least_case == "III" and keys.sensors:
         sensors = zip(keys.sensors, matrices, levels, strict=True)
         own = [_own_rows(*sensor, parameter, rng) for sensor in sensors]
@@ -124,8 +129,11 @@ def _own_rows(
     return rows
 
 
+def regressor_columns(data: RegressionFile) -> dict[str, int | str]:
+    return {f"regressors.{index}": column for index, column in enumerate(data.regressors)}
+
+
 def _regression_rows(data: RegressionFile, deployment: Deployment, levels: Floats) -> list[Floats | None]:
-    columns = {f"regressors.{index}": column for index, column in enumerate(data.regressors)}
-    nodes, rows = deployment.read_rows(data, columns | data.value_columns())
+    nodes, rows = deployment.read_rows(data, regressor_columns(data) | data.value_columns())
     rows = np.column_stack([np.ones((len(rows), int(data.intercept))), rows, 1 / levels[nodes]])
     return rows_by_node(nodes, rows, deployment.size)

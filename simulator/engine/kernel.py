@@ -66,6 +66,8 @@ class Kernel:
         self._take_trace: Callable[[Array, Array], None] = lambda rows, values: None
         self._slices: dict[int, tuple[Slice, Handlers]] = {}
         self._spare_slots: list[int] = []
+        self._periods: set[float] = set()
+        self._kept_periods: set[float] = set()
         self._room_makers: list[Callable[[], None]] = []
         self._explainers: list[Callable[[Exception], PluginError | None]] = []
         self._refuse: Callable[..., NoReturn] | None = None
@@ -192,9 +194,14 @@ class Kernel:
 
     def set_pace(self, periods: set[float]) -> None:
         """One clock serves the phases of all these periods, and the fastest node."""
-        rates = self.world.motes["rate"]
+        rates, self._periods, periods = self.world.motes["rate"], periods, periods | self._kept_periods
         self.status.period = min(periods) / rates.max()
         self.status.thinned = len(periods) > 1 or rates.min() < rates.max()
+
+    def keep_pace(self, period: float) -> None:
+        """Serve this period too, for the rest of the run."""
+        self._kept_periods.add(period)
+        self.set_pace(self._periods)
 
     def trace_to(self, take: Callable[[Array, Array], None], payloads: bool, estimates: bool) -> None:
         """`take` will get the trace's rows, and the numbers of the payloads and estimates among them."""

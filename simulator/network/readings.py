@@ -73,11 +73,20 @@ def read_columns(
     table = data.read_table({"time": time, **wanted}, others="columns" if every else None)
     times = table.times("time") if "time" in table.columns else count_rows(table)
     records = {key: table.readings(key, may_be_empty=every) for key in table.columns if key != "time"}
+    keys, owners = owners_of_columns(table, records, network, every)
+    table.without(np.isnan(times), "no time")
+    values = np.column_stack([np.tile(times, len(keys)), np.concatenate([records[key] for key in keys])])
+    return of_kept_nodes(data, np.repeat(owners, len(times)), values, network)
+
+
+def owners_of_columns(
+    table: "Table", records: dict[str, Floats], network: Network, every: bool
+) -> tuple[list[str], Indices]:
+    """The keys of the records that are not empty, and the node that heads each."""
     keys = [key for key, record in records.items() if not np.isnan(record).all()]
     if not keys:
-        raise BadKey("columns", f"{data.file.name} has no column of readings")
+        raise BadKey("columns", f"{table.path.name} has no column of readings")
     ids = [table.heading(key) for key in keys]
-    table.without(np.isnan(times), "no time")
 
     def fail(index: int, problem: str) -> NoReturn:
         raise BadKey("columns" if every else keys[index], problem)
@@ -85,8 +94,7 @@ def read_columns(
     first: dict[str, int] = {}
     for index in (index for index, name in enumerate(ids) if first.setdefault(name, index) != index):
         fail(index, f"{ids[index]!r} is listed twice. Remove one.")
-    values = np.column_stack([np.tile(times, len(keys)), np.concatenate([records[key] for key in keys])])
-    return of_kept_nodes(data, np.repeat(match(ids, network, fail), len(times)), values, network)
+    return keys, match(ids, network, fail)
 
 
 def count_rows(table: "Table") -> Floats:

@@ -17,8 +17,10 @@ from simulator.base.errors import blame
 from simulator.output.arrangement import arrange_pairs
 from simulator.output.curve_plots import curve_figure
 from simulator.output.energy_plots import energy_figures
+from simulator.output.tracking_plots import tracking_figures
 from simulator.scenario.model import Loaded, Scenario
 from simulator.simulation.results import Results
+from simulator.simulation.tracking_verdict import Film
 
 MOST_NODES, MOST_LINKS = 100_000, 30_000
 MOST_LABELS = 60
@@ -47,6 +49,8 @@ def make_figures(results: Results, scenario: Scenario) -> dict[str, Figure]:
         }
         if scenario.radio.sleeps or scenario.energy.battery:
             figures |= energy_figures(results, drawn, points)
+        if isinstance(film := results.objects.get("tracking"), Film):
+            figures |= tracking_figures(results.tables["tracking"], film, results.status)
         for name, draw in results._score.figures.items():
             figures[name] = Figure((8, 4.6), layout="constrained")
             try:
@@ -147,8 +151,10 @@ def _errors(results: Results, tolerance: float) -> Figure:
         axes.grid(color="0.92")
     panels[1].xaxis.set_major_formatter(EngFormatter(sep=""))
     if known.any():
+        tracks = isinstance(results.objects.get("tracking"), Film)
+        measure = "error (unit of the data)" if tracks else "relative error"
         zero = (history["error_rms"][known] < EXACT).any()
-        panels[0].set_ylabel("relative error" + f" (0 is drawn at {EXACT:g})" * int(zero))
+        panels[0].set_ylabel(measure + f" (0 is drawn at {EXACT:g})" * int(zero))
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
     else:
         panels[0].text(0.5, 0.5, "no estimate to compare", ha="center", transform=panels[0].transAxes)

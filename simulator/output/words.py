@@ -7,10 +7,15 @@ from simulator.base.errors import listed
 MILESTONES = {"first_death": "first death", "half_dead": "half dead", "split": "split"}
 _MEANINGS = {
     "converged": "every node ended within the tolerance",
+    "tracked": "every node follows the readings, no worse than by going alone",
     "split": "the network is in several groups, and each converged by itself",
     "inexact": "some nodes ended outside the tolerance, or without an estimate",
     "time_limit": "time ran out before every node had stopped",
     "unchecked": "the behaviour ran no consensus and gave no exact answer to compare with",
+}
+_WHILE_TRACKING = {
+    "split": "the network ends in several groups, and each follows its own readings",
+    "inexact": "the nodes did not follow the readings",
 }
 
 
@@ -26,6 +31,8 @@ def run_facts(summary: dict[str, Any], elapsed: str = "") -> list[tuple[str, str
     meaning = _MEANINGS[summary["status"]] if summary["groups"] else "no node is up"
     if waiting := summary.get("waiting"):
         meaning += f"; the network fell silent with {waiting:,} still waiting"
+    if "tracking_error" in summary["metrics"] and summary["groups"]:
+        meaning = _WHILE_TRACKING.get(summary["status"], meaning)
     facts = {
         "status": f"{summary['status']}: {meaning}",
         **({"reason": summary["reason"]} if "reason" in summary else {}),

@@ -18,7 +18,10 @@ from simulator.base.errors import BadKey
 from simulator.base.settings import Component
 from simulator.network.network import Network
 from simulator.network.readings import DataFile, read_columns, read_readings, read_rows
+from simulator.network.series import Recorded, Series
+from simulator.network.series_file import SeriesFile, read_series, warn_if_pooled
 from simulator.plugins.slips import slips
+from simulator.plugins.target import Target
 from simulator.tables.keys import TableFile, Wanted
 
 if TYPE_CHECKING:
@@ -55,12 +58,26 @@ class Deployment:
     def read(self, data: DataFile, key: str = "data") -> Floats:
         """The readings in a table, NaN for a node that has none. Errors name the scenario's `key`."""
         with _under(key):
-            return read_readings(data, self._network)
+            try:
+                return read_readings(data, self._network)
+            except BadKey as error:
+                if isinstance(data, SeriesFile) and " is repeated " in error.problem:
+                    hint = "To follow readings through time, set `track: true`."
+                    raise BadKey(error.key, f"{error.problem} {hint}") from None
+                raise
 
     def read_rows(self, data: DataFile, columns: Wanted, key: str = "data") -> tuple[Indices, Floats]:
         """Complete rows, any number for each node: the node of each, and its numbers in `columns`' order."""
         with _under(key):
-            return read_rows(data, columns, self._network, unique=False)
+            nodes, rows = read_rows(data, columns, self._network, unique=False)
+            if isinstance(data, SeriesFile):
+                warn_if_pooled(data, columns, nodes)
+            return nodes, rows
+
+    def read_series(self, data: SeriesFile, key: str = "data", beside: Wanted | None = None) -> Recorded:
+        """The readings in a table with times. With `beside`, each is rows of those columns and the value."""
+        with _under(key):
+            return read_series(data, self._network, beside)
 
     def read_columns(
         self,
@@ -84,10 +101,18 @@ def _under(key: str) -> Iterator[None]:
 
 @dataclass
 class Setup:
-    readings: Any = None  # one for each node; None or NaN where it has none
+    readings: Any = None  # one for each node, None or NaN where it has none; or a Series
     truth: Any = None  # for `score` alone
     given: Mapping[str, Any] = field(default_factory=dict)  # told to every node, and listed in the results
     local: Any = None  # one for each node: what it knows of itself, with or without a reading
+    target: Target | None = None  # what tracking nodes should hold, if not the mean of their inputs
+    series: Series | None = None  # set from `readings`, which then become its first
+
+    def __post_init__(self) -> None:
+        if isinstance(self.readings, Series):
+            self.series, self.readings = self.readings, self.readings.at(0.0)
+        if self.target and not self.series:
+            raise ValueError("a target is for readings that are a Series")
 
 
 @dataclass

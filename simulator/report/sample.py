@@ -63,4 +63,26 @@ def save_sample(path: Path, simulation: Simulation, history: list[Sample]) -> No
             else [network.positions[network.row[sampler.nodes], :2]]
         )
         arrays["positions"] = (np.array(places) - network.positions[:, :2].min(axis=0)).astype(np.float32)
-    np.savez_compressed(path, **arrays)
+    np.savez_compressed(path, **arrays, **_tracked(simulation))
+
+
+def _tracked(simulation: Simulation) -> dict[str, Any]:
+    """What the nodes held through time. With these, `errors` are in the readings' unit."""
+    if not (pictures := simulation.onlooker.pictures):
+        return {}
+    arrays: dict[str, Any] = {
+        "track_times": np.array([picture.sample.time for picture in pictures]),
+        "track_truth": np.array([picture.truth for picture in pictures]),
+        "track_estimates": np.array([picture.estimates for picture in pictures]),
+    }
+    if fields := {picture.sample.time: picture.field for picture in pictures if picture.field}:
+        arrays |= {
+            "field_times": np.array(list(fields)),
+            "field_domain": next(iter(fields.values())).domain,
+            "field_on_map": next(iter(fields.values())).on_map,
+            "field_centralized": np.array([field.centralized for field in fields.values()]),
+            "field_estimate": np.array([field.estimate for field in fields.values()]),
+        }
+        if (origin := simulation.network.positions) is not None:
+            arrays["field_origin"] = origin[:, :2].min(axis=0)  # what was taken off `positions`
+    return arrays

@@ -87,6 +87,13 @@ class Consensus(ConsensusKeys):
         "flood", "The protocol behind `sensor.maximum` and `sensor.minimum`."
     )
 
+    def why_no_tracking(self) -> str | None:
+        if self.average.input_row is not None:
+            return None
+        kinds: dict[str, Any] = Kinds("protocols", Protocol, computes="average").classes()
+        able = ", ".join(name for name, kind in kinds.items() if kind.input_row is not None)
+        return f"{self.average.kind} cannot follow inputs that change. Choose from: {able}."
+
 
 class Role(Settings):
     """Some nodes that differ from the rest. See [Roles](behaviours.md#roles)."""
@@ -147,12 +154,21 @@ class Scenario(Settings):
 
     @model_validator(mode="after")
     def _ends(self) -> Self:
+        if getattr(self.nodes, "track", None) is True:  # the run then ends with its readings
+            return self._tracks()
         if self.consensus.stop == "never" and self.time_limit == "auto":
             raise BadKey("consensus.stop", "with `never`, only the time limit ends the run. Set time_limit.")
         if self.time_limit == "auto" and any(keys.endless for keys in (*self.changes, self.mobility) if keys):
             raise BadKey("time_limit", "the network never stops changing, so consensus may not. Set a limit.")
         if self.changing and self.consensus.stop == "oracle":
             raise BadKey("consensus.stop", "the oracle needs a fixed network. Use `rounds` or a duration.")
+        return self
+
+    def _tracks(self) -> Self:
+        if refusal := self.consensus.why_no_tracking():
+            raise BadKey("consensus.average", refusal)
+        if self.consensus.stop != "rounds":
+            raise BadKey("consensus.stop", "is for phases, and tracking never stops. Remove it.")
         return self
 
     @model_validator(mode="after")

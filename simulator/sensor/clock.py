@@ -49,6 +49,11 @@ class Clock(simpy.Environment):
         if self._allowance is not None:
             self.deadline = max(self.deadline, self._now + lasting + stretch * self._allowance)
 
+    def end_by(self, time: float) -> None:
+        """In place of an automatic limit, or of a later one."""
+        self.deadline = time if self._allowance is not None else min(self.deadline, time)
+        self._allowance = None
+
     def after(self, seconds: float, action: Callable[[simpy.Event], None] | None = None) -> simpy.Timeout:
         if not 0 <= seconds < math.inf:
             raise ValueError(f"a wait must be a finite number of seconds, zero or more (found {seconds})")

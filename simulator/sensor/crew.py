@@ -14,11 +14,13 @@ from simulator.sensor.cast import Cast
 from simulator.sensor.clock import Clock
 from simulator.sensor.journal import Journal
 from simulator.sensor.knowledge import Knowledge
+from simulator.sensor.meter import Meter
 from simulator.sensor.phases import Phases
 from simulator.sensor.post import Post
 from simulator.sensor.processes import Processes
 from simulator.sensor.sensor import Sensor
 from simulator.sensor.steps import StepCalls
+from simulator.sensor.tracks import Tracks
 
 
 class Crew:
@@ -34,12 +36,15 @@ class Crew:
         post: Post,
         steps: StepCalls,
         phases: Phases,
+        tracks: Tracks,
+        meter: Meter,
         journal: Journal,
         battery: Callable[[int, float], float],
     ) -> None:
         self._cast, self._clock, self._live, self._remarks = cast, clock, live, remarks
         self._knowledge, self._post, self._phases, self._journal = knowledge, post, phases, journal
         self._steps, self._battery, network = steps, battery, live.network
+        self._tracks, self._meter = tracks, meter
         self._processes = Processes(clock, network.id_of, live.changing)
         self._on_return: Callable[[int], None] = self._returned  # bound once for all
         self.finished_at = np.full(network.size, math.nan)
@@ -64,6 +69,8 @@ class Crew:
             self._post,
             self._steps,
             self._phases,
+            self._tracks,
+            self._meter,
             self._journal,
             self._processes,
             self._battery,
@@ -86,6 +93,7 @@ class Crew:
         self._remarks.add(self._clock.now, JOIN, node)
         reading, has_reading = self._knowledge.reading(node), self.sensors[node].has_reading
         self.sensors[node] = self._new_sensor(node, reading, has_reading, True)
+        self.sensors[node].measure()
         self._start(node, wait)
 
     def crash(self, nodes: list[int], cause: str | None = None) -> None:
@@ -98,6 +106,7 @@ class Crew:
             self._post.forget(node)
             self._steps.forget(node)
             self._phases.forget(node)
+            self._tracks.forget(node)
             self._journal.reports.forget(node)
             self.awaited -= math.isnan(self.finished_at[node])
             self.finished_at[node] = math.nan

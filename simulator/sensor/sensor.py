@@ -16,10 +16,12 @@ from simulator.sensor.clock import Clock
 from simulator.sensor.journal import Journal
 from simulator.sensor.knowledge import Knowledge
 from simulator.sensor.mailbox import Message
+from simulator.sensor.meter import Meter
 from simulator.sensor.phases import Phases
 from simulator.sensor.post import Post
 from simulator.sensor.processes import Processes
 from simulator.sensor.steps import StepCalls
+from simulator.sensor.tracks import Tracker, Tracks
 
 
 class Sensor:
@@ -30,12 +32,14 @@ class Sensor:
         "_clock",
         "_journal",
         "_knowledge",
+        "_meter",
         "_node",
         "_phases",
         "_post",
         "_processes",
         "_rate",
         "_steps",
+        "_tracks",
         "cut_short",
         "has_reading",
         "id",
@@ -61,6 +65,8 @@ class Sensor:
         post: Post,
         steps: StepCalls,
         phases: Phases,
+        tracks: Tracks,
+        meter: Meter,
         journal: Journal,
         processes: Processes,
         battery: Callable[[int, float], float],
@@ -75,6 +81,7 @@ class Sensor:
         self.newcomer = newcomer  # whether it joined or restarted during the run
         self.next_phase = 0  # the number of the phase that its next call will enter
         self._node, self._rate, self._clock = node, rate, clock
+        self._tracks, self._meter = tracks, meter
         self._knowledge, self._post, self._phases = knowledge, post, phases
         self._steps, self._journal, self._processes, self._battery = steps, journal, processes, battery
 
@@ -157,6 +164,20 @@ class Sensor:
     ) -> simpy.Event:
         """As `maximum`, for the smallest."""
         return self._agree("minimum", x, weight, tolerance, rounds, keep, bits)
+
+    def track(self, x: ArrayLike, weight: float = 1) -> Tracker:
+        """Join an average that never ends. The result has `value`, and `update` for a new input."""
+        return self._tracks.enter(self._node, x, weight, self.role == RELAY)
+
+    def measure(self) -> Any:
+        """Its reading now, NaN in a gap. `reading` and `has_reading` then hold the same."""
+        if self._meter.series:
+            self.reading, self.has_reading = self._meter.measure(self._node)
+        return self.reading
+
+    def next_reading(self) -> simpy.Event:
+        """True when it has a new reading or a gap begins, and False when the run's readings are over."""
+        return self._meter.next_reading(self._node)
 
     def exchange(self, value: Any, timeout: float | None = None) -> simpy.Event:
         """Broadcast `value`, and collect this step's values in a dict by neighbour.

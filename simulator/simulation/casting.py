@@ -11,6 +11,7 @@ from simulator.base.errors import BadKey
 from simulator.base.streams import Streams
 from simulator.change.keys import how_many
 from simulator.network.network import Network
+from simulator.network.series import Mixed
 from simulator.plugins.behaviour import Setup
 from simulator.scenario.model import Scenario
 from simulator.sensor.cast import Cast
@@ -39,8 +40,14 @@ def cast_roles(scenario: Scenario, network: Network) -> Cast:
 
 def with_role(setup: Setup, theirs: Setup, rows: Array) -> Setup:
     """These rows take what their role's behaviour has generated. The truth stays that of `nodes`."""
+    series = setup.series
+    if theirs.series and not series:
+        raise BadKey((), "its readings change with time, but those under `nodes` do not. Track in both.")
+    if series and theirs.readings is not None:
+        series = Mixed(series, theirs.series or theirs.readings, rows)
     return replace(
         setup,
+        series=series,
         readings=_mixed(setup.readings, theirs.readings, rows),
         local=_mixed(setup.local, theirs.local, rows),
         given={**theirs.given, **setup.given},
@@ -53,7 +60,8 @@ def without_readings(setup: Setup, rows: Array) -> Setup:
         return setup
     numeric = isinstance(readings, np.ndarray) and readings.dtype.kind in "biuf"
     blank = np.full(readings.shape, math.nan) if numeric else [None] * len(rows)
-    return replace(setup, readings=_mixed(readings, blank, rows))
+    series = setup.series and Mixed(setup.series, np.asarray(blank), rows)
+    return replace(setup, readings=_mixed(readings, blank, rows), series=series)
 
 
 def _mixed(ours: Any, theirs: Any, rows: Array) -> Any:

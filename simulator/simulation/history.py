@@ -54,14 +54,18 @@ class History:
         self._watched = int(network.node_at[np.argmin(network.group[network.node_at])])
         self._latest: Phase | None = None
         self.samples: list[Sample] = []
-        self._marks, self.due = 0, 0.0
+        self._marks, self.due, self._led = 0, 0.0, False
 
     def sample(self, time: float) -> None:
         running = [phase for phase in self._phases.open.values() if phase.waiting]
         for phase in sorted(running, key=lambda phase: phase.number) or [None]:  # type: ignore[list-item]
             self._add(time, phase)
         self._recorder.begin_burst(time)
-        self.due = time + max(self._least_gap, GROWTH * time)
+        self.due = math.inf if self._led else time + max(self._least_gap, GROWTH * time)
+
+    def sample_at(self, time: float) -> None:
+        """From now on, only when asked."""
+        self.due, self._led = time, True
 
     def phase_ended(self, time: float, phase: Phase) -> None:
         self._latest = phase

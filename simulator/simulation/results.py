@@ -167,8 +167,9 @@ def _given(simulation: Simulation) -> dict[str, Any]:
         given["diameter_bound"] = diameter if len(diameter) > 1 else diameter[0]
     if state.BY_ORACLE in phases.stops:
         given["oracle"] = "the moment all nodes are within the tolerance"
-    if phases.longest_period > scenario.consensus.period_seconds:
-        given["longest_period"] = phases.longest_period
+    period = max(phases.longest_period, simulation.tracks.longest_period)
+    if period > scenario.consensus.period_seconds:
+        given["longest_period"] = period
     if phases.chosen:
         given["protocol"] = [protocol.model_dump() for protocol in phases.chosen.values()]
     if any("ids" in protocol.assumes for protocol in phases.protocols.values()):

@@ -31,6 +31,7 @@ from simulator.simulation.recorder import Write
 from simulator.simulation.results import Results, collect
 from simulator.simulation.scoring import judge
 from simulator.simulation.stepping import Simulation
+from simulator.simulation.tracking_verdict import add_energy, judge_tracking
 
 MANY = 10_000
 OpenTrace = Callable[[Network, Scenario], AbstractContextManager[Write]]
@@ -77,7 +78,7 @@ def _prepare(loaded: Loaded) -> tuple[Network, Setup, Cast]:
         if role.nodes:
             with loaded.within("roles", name, "nodes"):
                 theirs = _generate(scenario, role.nodes, network)
-            setup = with_role(setup, theirs, cast.role[network.node_at] == number)
+                setup = with_role(setup, theirs, cast.role[network.node_at] == number)
     setup = without_readings(setup, cast.relays[network.node_at])
     with loaded.within("changes"):
         for index, change in enumerate(scenario.changes):
@@ -149,7 +150,12 @@ def simulate(
             simulation.run(show_progress or (lambda *_: None))
         with timing(times, "score"), _collector_paused():
             simulation.end()
-            results = collect(simulation, verdict := judge(simulation))
+            verdict = judge(simulation)
+            if tracked := simulation.onlooker.active:
+                judge_tracking(simulation, verdict)
+            results = collect(simulation, verdict)
+            if tracked:
+                add_energy(results.summary)
             if keep_sample:
                 keep_sample(simulation, verdict.history)
         _explain(simulation, results)
@@ -161,13 +167,13 @@ def simulate(
 def _explain(simulation: Simulation, results: Results) -> None:
     """Say why a run may not be what its author hoped for."""
     scenario = simulation.scenario
-    for name, protocol in simulation.phases.protocols.items():
+    for name, protocol in (simulation.phases.protocols | simulation.tracks.protocols).items():
         for assumption in protocol.assumes:
             if consequence := _consequence(assumption, simulation):
                 log.warning("%s assumes %s, so here %s.", name, assumption, consequence)
-    if results.status == "time_limit" and scenario.time_limit == "auto":
+    if results.status == "time_limit" and scenario.time_limit == "auto" and not simulation.setup.series:
         log.warning("The automatic time limit ended the run. If it was meant to last, set time_limit.")
-    elif results.status != "time_limit" and simulation.crew.awaited:
+    elif not simulation.clock.expired and simulation.crew.awaited:
         waiting = listed(results.nodes["id"][np.isnan(results.nodes["finished_at"])])
         log.warning("The network fell silent while these nodes were still waiting: %s", waiting)
 

@@ -30,12 +30,15 @@ from simulator.sensor.clock import Clock
 from simulator.sensor.crew import Crew
 from simulator.sensor.journal import Journal
 from simulator.sensor.knowledge import Knowledge
+from simulator.sensor.meter import Meter
 from simulator.sensor.phases import Phases
 from simulator.sensor.post import Post
 from simulator.sensor.steps import StepCalls
+from simulator.sensor.tracks import Tracks
 from simulator.simulation.history import History, Sample, least_gap
 from simulator.simulation.recorder import Recorder, Write
 from simulator.simulation.sampler import Sampler
+from simulator.simulation.tracking import Onlooker
 from simulator.simulation.truth import Truth
 
 DAY = 86_400.0
@@ -91,6 +94,7 @@ class Simulation:
         remarks = self.recorder.remarks
         self.truth = Truth(kernel, clock, live, cast.relays)
         self.phases = Phases(consensus, kernel, clock, live, remarks, self.truth)
+        self.tracks = Tracks(consensus, kernel, clock, self.phases.protocol_for, consensus.why_no_tracking)
         self.knowledge = Knowledge(setup, live, streams, consensus.tolerance)
         self.journal = Journal(network.size, remarks)
         self._post = Post(kernel, clock, live, remarks)
@@ -104,11 +108,15 @@ class Simulation:
             self._post,
             self.steps,
             self.phases,
+            self.tracks,
+            Meter(setup.series, network.row, clock),
             self.journal,
             self.ledger.battery,
         )
         gap = least_gap(network.size, consensus.period_seconds, clock.deadline)
         self.history = History(scenario.nodes, kernel, self.phases, self.truth, self.recorder, gap)
+        shown = sampler.nodes if sampler else None
+        self.onlooker = Onlooker(setup, kernel, clock, live, self.crew, self.tracks, self.history, shown)
 
     def _time_allowance(self) -> float:
         """How long one phase may take before the automatic limit ends the run.
@@ -176,8 +184,8 @@ class Simulation:
         """Whichever is furthest along: the nodes, the time, or the error on its way to the tolerance."""
         scenario, sample = self.scenario, self.history.samples[-1]
         shares = [1 - self.crew.awaited / self.network.size]
-        if scenario.time_limit != "auto":
-            shares.append(sample.time / scenario.time_limit)
+        if scenario.time_limit != "auto" or self.setup.series:
+            shares.append(sample.time / self.clock.deadline)
         if scenario.consensus.stop in ("rounds", "oracle") and sample.error_max >= 0:
             tolerance = scenario.consensus.tolerance
             shares.append(0.8 * math.log(min(max(sample.error_max, tolerance), 1)) / math.log(tolerance))
@@ -186,6 +194,7 @@ class Simulation:
     @_explaining_yields()
     def end(self) -> None:
         """At the time limit, hand waiting sensors their present estimates, so that they can report."""
+        self.onlooker.close()
         if self.clock.expired:
             self.phases.stop_all()
             self._advance(-math.inf)
@@ -198,7 +207,17 @@ class Simulation:
 
     def release(self) -> None:
         """Free what the results do not need. Its cycles would otherwise wait for the collector."""
-        for part in (self.crew, self._post, self.steps, self.phases, self.truth, self.kernel, self):
+        for part in (
+            self.crew,
+            self._post,
+            self.steps,
+            self.phases,
+            self.truth,
+            self.kernel,
+            self.tracks,
+            self.onlooker,
+            self,
+        ):
             vars(part).clear()
 
     def _advance(self, until: float) -> None:

@@ -41,6 +41,8 @@ def make_figures(results: SweepResults) -> Iterator[tuple[str, Figure]]:
             figure = Figure((6.4, 4.2), layout="constrained")
             (draw_metric if results.keys else _histogram)(figure.subplots(), results, name)
             yield f"mean-{_in_file_name(name)}", figure
+        if results.keys and {"settled_error", "joules_per_hour"} <= set(results.summary):
+            yield "error-against-energy", error_against_energy(results)
         if results.history:
             yield "history", _history(results)
         for name in [name for name in results.curves if not name.endswith("_theory")][:MOST_PLOTS]:
@@ -89,6 +91,47 @@ def draw_metric(axes: Any, results: SweepResults, name: str) -> None:
         f"Means with {CONFIDENCE:.0%} intervals: {covered:,} runs, {good:,} converged", fontsize=10
     )
     axes.legend(frameon=False, fontsize=8)
+
+
+def error_against_energy(results: SweepResults) -> Figure:
+    """For runs that track. Keys that hold only words tell the lines apart, and the others run along them."""
+    table, figure = results.summary, Figure((9.5, 5), layout="constrained")
+    axes, power = figure.subplots(), table["joules_per_hour"] / table["nodes"] / 3.6
+    worded = [key for key in results.keys if not any(_is_number(value) for value in table[key])]
+    along = [key for key in results.keys if key not in worded]
+    styles = [list(dict.fromkeys(table[key])) for key in worded]
+    for label, rows in _lines(table, worded):
+        rows = rows[np.argsort(power[rows])]
+        marker, colour = [
+            0,
+            0,
+            *(kinds.index(table[key][rows[0]]) for key, kinds in zip(worded, styles, strict=True)),
+        ][-2:]
+        style = f"C{colour % 10}{'osD^v'[marker % 5]}{'--' if marker else '-'}"
+        axes.plot(power[rows], table["settled_error"][rows], style, markersize=4, label=label or "simulated")
+        for row in rows:
+            values = ", ".join(f"{float(table[key][row]):g}" for key in along if _is_number(table[key][row]))
+            place = power[row], table["settled_error"][row]
+            axes.annotate(
+                values, place, (4, 2), textcoords="offset points", fontsize=7, color=f"C{colour % 10}"
+            )
+    axes.axhline(
+        float(np.nanmean(table["alone_error"])), color="0.5", linestyle=":", label="a node that goes alone"
+    )
+    axes.set(xlabel="mean power of a node (mW)", ylabel="tracking error after the start (unit of the data)")
+    if (power > 0).any() and (table["settled_error"] > 0).any():
+        axes.set(xscale="log", yscale="log")
+    axes.set_title(f"Points are marked with {plain(' or '.join(along))}" * bool(along), fontsize=10)
+    axes.grid(color="0.92")
+    figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=8)
+    return figure
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        return bool(np.isfinite(float(value)))
+    except (TypeError, ValueError):
+        return False
 
 
 def _histogram(axes: Any, results: SweepResults, name: str) -> None:

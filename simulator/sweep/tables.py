@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 TABLES = ("runs", "summary", "history", "series")
 HISTORY_TIMES = 200
-_GOOD = ("converged", "split")
+_GOOD = ("converged", "split", "tracked")
 
 
 @dataclass(repr=False)

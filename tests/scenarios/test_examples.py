@@ -17,9 +17,10 @@ TUTORIAL = {"variance": 30, "admm": 50, "lms": 50}
 
 @pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith("study")])
 def test_every_example_gives_its_status(name):
-    assert simulator.run(SCENARIOS / f"{name}.yaml").status == (
-        "inexact" if name == "push-sum" else "converged"
-    )
+    assert simulator.run(SCENARIOS / f"{name}.yaml").status == {
+        "push-sum": "inexact",
+        "tracking": "tracked",
+    }.get(name, "converged")
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name.startswith("study")])
@@ -28,7 +29,7 @@ def test_every_study_runs_when_cut_down(name, tmp_path):
     assert len(plan.points) > 1
     pins = shlex.split(plan.command(plan.points[0], 0))[3:]
     done = simulate(SCENARIOS / f"{name}.yaml", *pins, "--set=runs=1", "--no-plots", cwd=tmp_path)
-    assert done.stdout.split()[:2] == ["status", "converged:"]
+    assert done.stdout.split()[:2] == ["status", "tracked:" if name == "study-tracking" else "converged:"]
 
 
 def test_examples_can_be_listed_printed_and_copied(tmp_path):

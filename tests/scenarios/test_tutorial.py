@@ -17,7 +17,9 @@ def test_the_tutorials_commands_do_what_it_says(tmp_path):
         "is valid",
         "estimate 19 ",
         "shelf desk",
+        "status tracked",
     ]
     for words, output in zip(expected, printed, strict=True):
         assert words in output
     assert (tmp_path / "results/average-2/error.png").exists()
+    assert (tmp_path / "results/logger/tracking.png").exists()
