@@ -1,6 +1,9 @@
-"""The cost of a distributed ADMM round, against a pass of the centralized solver and on a larger network."""
+"""The cost of whole delay problems, and of an ADMM round against a pass of the centralized solver."""
 
 import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -30,7 +33,36 @@ def _centralized(size: int, passes: int) -> float:
     return (time.process_time() - start) / (size * passes)
 
 
+def _cpu_seconds(scenario: dict[str, Any]) -> float:
+    results = simulator.run(scenario)
+    if results.status != "converged":
+        raise SystemExit(f"{scenario} ended {results.status}")
+    return sum(results.meta["cpu_seconds"].values())
+
+
+def _long_record(samples: int) -> float:
+    """Three channels of band-limited noise, with nothing given."""
+    rng = np.random.default_rng(1)
+    signal = np.convolve(rng.normal(size=samples + 500), np.hanning(12), "same")
+    channels = np.column_stack([signal[start:][:samples] for start in (0, 137, 420)])
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "records.csv"
+        np.savetxt(
+            path, channels + rng.normal(0, 0.5, channels.shape), "%.4f", ",", header="a,b,c", comments=""
+        )
+        nodes = {"kind": "delay", "data": {"file": path, "columns": [1, 2, 3]}}
+        return _cpu_seconds({"network": {"kind": "line", "size": 3}, "nodes": nodes})
+
+
 def measure() -> None:
+    usual = {
+        "network": {"kind": "regular", "size": 100, "degree": 8},
+        "radio": {"loss": 0.15},
+        "nodes": "delay",
+    }
+    print(f"\n| Delay problem | CPU seconds |\n|{' --- |' * 2}")
+    print(f"| the default signal on 100 nodes | {min(_cpu_seconds(usual) for _ in range(3)):.1f} |")
+    print(f"| 20,000 samples on 3 nodes | {_long_record(20_000):.1f} |")
     print("\n| Delay method | us a sensor and round, 50 sensors | x centralized | 1,000 sensors, x 50 |")
     print(f"|{' --- |' * 4}")
     for method in ("bridges", "relaxed"):
