@@ -206,7 +206,8 @@ def _contest(slider: _Slider, lobes: _Lobes, best: int, calibrate: bool) -> _Con
         inside, residuals = slider.residuals(*lobes.free[:, best])
         if len(residuals) < 2:
             break
-        variance = max(_mean_square(residuals), CURVE_ERROR**2 * lobes.explained[best] / len(residuals))
+        least = max(CURVE_ERROR**2 * lobes.explained[best] / len(residuals), 1e-12 * slider.values.var())
+        variance = max(_mean_square(residuals), least)
         in_band = max(variance, slider.noise_in_band(lobes.free[0, best], inside, residuals))
         unit = max(2 * variance, in_band / 1.5)  # the curve has noise too
         usual, caps = np.full(len(slider.times), variance), np.full(len(slider.times), 9 * variance)

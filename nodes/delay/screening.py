@@ -53,6 +53,8 @@ def _sheer(times: Floats, values: Floats) -> Any:
 
 def outliers_beside(times: Floats, values: Floats, fitted: Floats, suspects: Any = False) -> Any:
     """Beside a fitted curve, lesser outliers show, and `suspects` that are a sharp peak are cleared."""
+    if len(times) < 2:
+        return np.zeros(len(times), bool)
     residuals, gaps = values - fitted, np.diff(times)
     away = np.abs(residuals)
     faulty = outliers(times, residuals) | (suspects & (away > 6 * np.median(away)))

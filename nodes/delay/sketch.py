@@ -138,6 +138,8 @@ def _likeliest(record: Record) -> tuple[_Smoothness, bool]:
     """
     times, count = record.times - record.times[0], len(record.times)
     energy = float(record.values @ record.values) or 1.0
+    if record.noise:
+        record = record._replace(noise=max(record.noise, LEAST_NOISE / CLEARLY * math.sqrt(energy / count)))
     spacing = float(np.median(np.diff(np.unique(times))))
     finest = min(times[-1] / spacing * (1.5 if count >= FEW else 4), 4 * count)
     free = given = _Smoothness(math.inf, times[-1], record.noise)

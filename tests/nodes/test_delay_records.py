@@ -156,6 +156,30 @@ def test_long_records(tmp_path, kind):
     assert_clear_and_right(align(tmp_path, case.values), case.period / 20, late=case.delays)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("seeds", [(20, 24, 35, 50), pytest.param(range(200), marks=VERIFY)])
+def test_tiny_and_degenerate_records_end_in_a_verdict_or_a_refusal(tmp_path, seeds):
+    for seed in seeds:
+        rng, rows, kind = np.random.default_rng(seed), ["id,time,value"], seed % 9
+        for name in "abc":
+            count = int(rng.choice([1, 2, 3, 5, 17, 40]))
+            t = np.sort(rng.uniform(0, 10, count)) if seed % 2 else np.arange(count) * 1.0
+            t = np.round(t / 3) if kind == 1 else t
+            t[count // 2 :] += 1e6 * (kind == 2)
+            wave, click = np.sin(t), np.arange(count) == count // 2
+            shapes = *[wave] * 3, rng.normal(size=count).round(), t, click, 1e12 * wave, 1e-12 * wave, t > 3
+            rows += [f"{name},{time},{float(value)}" for time, value in zip(t, shapes[kind], strict=True)]
+        (tmp_path / "records.csv").write_text("\n".join(rows))
+        keys = {"max_rounds": 20, "noise": [None, 0.05][seed // 18 % 2], "calibrate": seed % 5 > 0}
+        nodes = {"kind": "delay", "data": {"file": tmp_path / "records.csv"}, **keys}
+        try:
+            status = simulator.run({"network": sized("line", 3), "nodes": nodes}).status
+        except simulator.InputError as error:
+            assert "stands out" in str(error), seed
+        else:
+            assert status in ("converged", "inexact"), seed
+
+
 @given(st.integers(0, 1000), st.floats(1, 30), st.floats(0, 0.2), st.integers(0, 199), st.floats(5, 1e9))
 def test_a_spike_is_an_outlier_and_a_pulse_is_not(seed, width, noise, where, size):
     rng, times = np.random.default_rng(seed), np.arange(200.0)
