@@ -219,7 +219,7 @@ def _contest(slider: _Slider, lobes: _Lobes, best: int, calibrate: bool) -> _Con
         excess = np.minimum(plain / unit, free / unit + GAIN_CHARGE) if calibrate else plain / unit
         excess -= excess.min()
         # Noise in the curve alone sets lobes apart by about the root of its degrees of freedom.
-        costs = excess**2 / (excess + slider.reference.freedom / 2 + 1e-9) + charges
+        costs = excess**2 / (excess + slider.reference.freedom + 1e-9) + charges
         if last or best == costs.argmin():
             return _Contest(best, costs, plain[best] - free[best], inside, residuals, variance, in_band)
         best = int(costs.argmin())
