@@ -1,6 +1,6 @@
 """The scenario keys of energy: the power that a mote draws in each state, and its battery."""
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -46,6 +46,14 @@ class Watts(NamedTuple):
     @property
     def most(self) -> float:
         return max(max(self.sending, self.listening) + self.base, self.asleep, 1e-12)
+
+    def total(self, sending: Any, listening: Any, asleep: Any) -> Any:
+        """The sum of `joules`."""
+        return (
+            (self.sending + self.base) * sending
+            + (self.listening + self.base) * listening
+            + self.asleep * asleep
+        )
 
     def joules(self, sending: Floats, listening: Floats, asleep: Floats) -> dict[str, Floats]:
         """By state, for so many seconds in each."""

@@ -1,7 +1,7 @@
 """Each node's seconds of sending, listening and sleep, which always add up to its uptime."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from simulator.engine.kernel import Kernel
 from simulator.engine.live import Live
 from simulator.plugins.radio import BYTE_TIME
 from simulator.radios.energy import Energy
+
+TINY = 1e-300  # joules, in place of a zero divisor
 
 
 class Ledger:
@@ -21,7 +23,8 @@ class Ledger:
 
     def __init__(self, energy: Energy, kernel: Kernel, live: Live, rng: np.random.Generator) -> None:
         network, radio = live.network, kernel.radio
-        self._world, self._live, self._booked = kernel.world, live, radio.keeps_account
+        self._live, self._bytes, accounts = live, kernel.world.nodes["bytes"], kernel.world.accounts
+        self._sent, self._listened = accounts["sending"], accounts["listening"]  # empty if it books no time
         self._idle = np.broadcast_to(radio.idle_listening(network), network.size)
         self.watts, self.capacity = energy.watts(radio.sent_power()), energy.capacities(network, rng)
         self.limited = energy.battery is not None
@@ -29,23 +32,23 @@ class Ledger:
         self.died_at = np.full(network.size, math.nan)
 
     def bill(self, now: float, nodes: Any = slice(None)) -> None:
+        """All nodes, or one. Python's own `min` and `max` are several times faster on single numbers."""
+        least, most = (min, max) if isinstance(nodes, int) else cast(Any, (np.minimum, np.maximum))
         uptime, watts = self._live.uptime(now, nodes), self.watts
-        sending, listening = self._world.nodes["bytes"][nodes] * BYTE_TIME, self._idle[nodes] * uptime
-        if self._booked:
-            accounts = self._world.accounts
-            sending, listening = accounts["sending"][nodes], listening + accounts["listening"][nodes]
-        passed = np.maximum(uptime - self.uptime(nodes), 0.0)
-        sending = np.minimum(sending - self.sending[nodes], passed)
-        listening = np.minimum(np.maximum(listening - self.listening[nodes], 0.0), passed - sending)
+        passed, listening = most(uptime - self.uptime(nodes), 0.0), self._idle[nodes] * uptime
+        if len(self._sent):
+            sending, listening = self._sent[nodes], listening + self._listened[nodes]
+        else:
+            sending = self._bytes[nodes] * BYTE_TIME
+        sending = least(sending - self.sending[nodes], passed)
+        listening = least(most(listening - self.listening[nodes], 0.0), passed - sending)
         if self.limited:  # a node dies in the frame that it cannot pay for
-            extra = sum(watts.joules(sending, listening, -sending - listening).values())
-            left = np.maximum(self._left(nodes) - watts.asleep * passed, 0.0)
-            paid = np.minimum(left, np.maximum(extra, 1e-300)) / np.maximum(extra, 1e-300)
-            paid = np.where(extra > 0, paid, 1.0)
+            extra = most(watts.total(sending, listening, -sending - listening), TINY)
+            paid = least(most(self._left(nodes) - watts.asleep * passed, TINY), extra) / extra
             sending, listening = paid * sending, paid * listening
         self.sending[nodes] += sending
         self.listening[nodes] += listening
-        self.asleep[nodes] += np.maximum(passed - sending - listening, 0.0)
+        self.asleep[nodes] += most(passed - sending - listening, 0.0)
 
     def uptime(self, nodes: Any = slice(None)) -> Floats:
         return self.sending[nodes] + self.listening[nodes] + self.asleep[nodes]
@@ -55,7 +58,8 @@ class Ledger:
         return self.watts.joules(self.sending[nodes], self.listening[nodes], self.asleep[nodes])
 
     def _left(self, nodes: Any) -> Any:
-        return self.capacity[nodes] - sum(self.joules(nodes).values())
+        spent = self.watts.total(self.sending[nodes], self.listening[nodes], self.asleep[nodes])
+        return self.capacity[nodes] - spent
 
     def battery(self, node: int, now: float) -> float:
         """The joules that are left. Infinite on mains, and where the scenario has no batteries."""

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import load, read_trace, sized
+from support import load, read_trace, repeatable_files, simulate, sized
 
 import simulator
 
@@ -170,6 +170,16 @@ def test_a_motes_currents_apply_unless_a_key_overrides_them(play, mote, awake, a
 
     assert milliamperes(mote=mote) == pytest.approx(0.00512 * awake + 0.99488 * asleep)
     assert milliamperes(mote=mote, asleep=0) == pytest.approx(0.00512 * awake)
+
+
+@pytest.mark.parametrize("radio", ["lpl", "tsch"])
+def test_interpreted_radios_give_the_same_bytes(tmp_path, radio):
+    (tmp_path / "s.yaml").write_text(
+        f"{{network: {{kind: geometric, size: 6}}, nodes: max, radio: {radio}, energy: {{battery: [0.002, 0.1]}}}}"
+    )
+    for flag in "01":
+        simulate("s.yaml", "--out", flag, "--trace", "--no-plots", cwd=tmp_path, NUMBA_DISABLE_JIT=flag)
+    assert repeatable_files(tmp_path / "0") == repeatable_files(tmp_path / "1")
 
 
 def test_the_mote_limits_the_power_and_mains_must_name_nodes():

@@ -1,11 +1,14 @@
 """Against the closed forms of low-power listening, with ContikiMAC's constants."""
 
+import subprocess
+
 import numpy as np
 import pytest
 from scipy import stats
-from support import read_trace, sized
+from support import needs_program, read_trace, sized
 
 import simulator
+from simulator.trace.pcap import as_pcap
 
 T, F, GAP = 0.125, 4.256e-3, 0.397e-3
 IDLE = 0.64e-3 / T
@@ -87,3 +90,24 @@ def test_links_below_the_wake_threshold_make_no_neighbours():
     assert results.status == "converged"
     assert links["quality"][links["neighbours"]].min() > 0.999
     assert results.summary["mean_degree"] == pytest.approx(8, abs=1)
+
+
+@needs_program("tshark")
+@pytest.mark.parametrize("radio", ["ieee802154", "lpl", "tsch"])
+def test_a_capture_numbers_fragments_and_shows_strobes_and_channels(play, tmp_path, radio):
+    body = "if sensor.id == '0': sensor.broadcast(bytes(214))\nyield sensor.sleep(5)"
+    play(body, out=tmp_path / "o", radio=radio)
+    capture = b"".join(as_pcap(simulator.open_trace(tmp_path / "o")))
+    fields = ("wpan.seq_no", "wpan-tap.ch_num", "wpan-tap.asn", "_ws.expert")
+    command = ["tshark", "-n", "-r", "-", "-T", "fields", *(f"-e{name}" for name in fields)]
+    printed = subprocess.run(command, input=capture, capture_output=True, check=True).stdout.decode()
+    sequence, channel, slot, complaints = zip(
+        *(line.split("\t") for line in printed.splitlines()), strict=True
+    )
+    copies, air = 28 if radio == "lpl" else 1, read_trace(tmp_path / "o", "air")
+    assert (sequence, set(complaints)) == (("0",) * copies + ("1",) * copies, {""})
+    if radio == "tsch":
+        assert (list(map(int, channel)), list(map(int, slot))) == (
+            air["channel"].tolist(),
+            air["slot"].tolist(),
+        )

@@ -149,6 +149,20 @@ def test_each_channel_of_a_trace_has_its_own_quality(play, tmp_path):
         assert stats.binomtest(int(np.isin(sent, arrived).sum()), len(sent), chance).pvalue > 1e-3
 
 
+@pytest.mark.parametrize(("consensus", "most"), [({}, 3), ({"average": "echo-tree"}, 0.5)])
+def test_the_joules_of_one_average(consensus, most):
+    scenario = {
+        "network": sized("geometric", 100),
+        "radio": "tsch",
+        "nodes": "average",
+        "consensus": consensus,
+    }
+    for run in range(3):
+        summary = simulator.run(scenario, run=run).summary
+        print(summary["joules"]["total"] / 100)
+        assert (summary["status"], summary["joules"]["total"] / 100 <= most) == ("converged", True)
+
+
 def test_a_slotframe_that_would_not_hop_is_refused():
     with pytest.raises(simulator.InputError, match=r"radio\.slots: 8 shares a factor with 16"):
         load({"network": sized("ring", 3), "nodes": "max", "radio": MINIMAL | {"slots": 8}})
