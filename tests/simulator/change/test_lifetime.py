@@ -175,7 +175,7 @@ def test_a_motes_currents_apply_unless_a_key_overrides_them(play, mote, awake, a
 @pytest.mark.parametrize("radio", ["lpl", "tsch"])
 def test_interpreted_radios_give_the_same_bytes(tmp_path, radio):
     (tmp_path / "s.yaml").write_text(
-        f"{{network: {{kind: geometric, size: 6}}, nodes: max, radio: {radio}, energy: {{battery: [0.002, 0.1]}}}}"
+        f"network: {{kind: ring, size: 6}}\nnodes: max\nradio: {radio}\nenergy: {{battery: [0.002, 0.1]}}"
     )
     for flag in "01":
         simulate("s.yaml", "--out", flag, "--trace", "--no-plots", cwd=tmp_path, NUMBA_DISABLE_JIT=flag)
