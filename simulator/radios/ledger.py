@@ -33,7 +33,7 @@ class Ledger:
 
     def bill(self, now: float, nodes: Any = slice(None)) -> None:
         """All nodes, or one. Python's own `min` and `max` are several times faster on single numbers."""
-        least, most = (min, max) if isinstance(nodes, int) else cast(Any, (np.minimum, np.maximum))
+        least, most = cast(Any, (min, max) if isinstance(nodes, int) else (np.minimum, np.maximum))
         uptime, watts = self._live.uptime(now, nodes), self.watts
         passed, listening = most(uptime - self.uptime(nodes), 0.0), self._idle[nodes] * uptime
         if len(self._sent):
