@@ -86,9 +86,8 @@ def compare(peers: Peers | None, work: Path) -> None:
                 rate / theirs[peer]
             )
     for (name, work_done), cells in ratios.items():
-        print(
-            f"{name}, {work_done}: geometric mean {statistics.geometric_mean(cells):.2f}x, least {min(cells):.2f}x"
-        )
+        mean = statistics.geometric_mean(cells)
+        print(f"{name}, {work_done}: geometric mean {mean:.2f}x, least {min(cells):.2f}x")
 
 
 def by_hand(peers: Peers | None, work: Path) -> None:

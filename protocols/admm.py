@@ -39,18 +39,10 @@ class RelaxedAdmm(Protocol):
 
     @staticmethod
     def tick(node: Node, out: Floats) -> int:
-        """x = (v + sum z) / (1 + rho d), and each neighbour is offered 2 rho x - z."""
-        rho, entries, x = _penalty(node), range(out.shape[1]), node.state[X]
-        for k in entries:
-            x[k] = node.state[INPUT, k]
-        for j in range(node.degree):
-            for k in entries:
-                x[k] += node.links[j, 0, k]
-        for k in entries:
-            x[k] /= 1 + rho * node.degree
-        for j in range(node.degree):
-            for k in entries:
-                out[j, k] = 2 * rho * x[k] - node.links[j, 0, k]
+        if out.shape[1] == 2:  # spelt out, so that the loops over a number and its weight vanish
+            _offer(node, out, range(2))
+        else:
+            _offer(node, out, range(out.shape[1]))
         return BROADCAST
 
     @staticmethod
@@ -58,6 +50,21 @@ class RelaxedAdmm(Protocol):
         z = node.links[frame.neighbour, 0]
         for k in entries:
             z[k] += node.settings.alpha * (frame.mine[0, k] - z[k])
+
+
+def _offer(node: Node, out: Floats, entries: range) -> None:
+    """x = (v + sum z) / (1 + rho d), and each neighbour is offered 2 rho x - z."""
+    rho, x = _penalty(node), node.state[X]
+    for k in entries:
+        x[k] = node.state[INPUT, k]
+    for j in range(node.degree):
+        for k in entries:
+            x[k] += node.links[j, 0, k]
+    for k in entries:
+        x[k] /= 1 + rho * node.degree
+    for j in range(node.degree):
+        for k in entries:
+            out[j, k] = 2 * rho * x[k] - node.links[j, 0, k]
 
 
 def _penalty(node: Node) -> float:
