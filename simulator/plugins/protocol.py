@@ -95,8 +95,8 @@ def merge_extremes(node: Node, frame: Frame, entries: range) -> None:
     """Keep the best of row 0 of the state and of the frame: entry by entry or, under `keep`, set by set."""
     best, heard = node.state[0], frame.values[0]
     if len(node.sets) == 0:
-        for k in entries:
-            best[k] = heard[k] if heard[k] > best[k] else best[k]
+        for k in entries:  # adding 0 keeps LLVM from a masked store, which is three times slower on AMD
+            best[k] = (heard[k] if heard[k] > best[k] else best[k]) + 0.0
         return
     # Each set is a falling run of distinct entries, and `sets` gives each entry the end of its run.
     for k in entries:
