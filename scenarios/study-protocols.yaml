@@ -4,5 +4,5 @@ nodes: average
 runs: 10
 sweep:
   radio.loss: [0, 0.1, 0.3, 0.6]
-  consensus.average: [flow-updating, echo-tree, admm, ratio, metropolis, pairwise, push-sum, broadcast]
+  consensus.average: [auto, flow-updating, echo-tree, admm, ratio, metropolis, pairwise, push-sum, broadcast]
   network.size: [30, 100, 300]
