@@ -1,4 +1,4 @@
-from figures import delay, field, manual, parametric, size
+from figures import delay, energy, field, manual, parametric, size
 from figures.page import ROOT
 
 INTRODUCTION = """# Figures
@@ -14,6 +14,7 @@ def main() -> None:
         "\n\n".join([INTRODUCTION, *(e.save() for e in entries)]) + "\n", "utf-8"
     )
     manual.draw_all()
+    energy.draw()
     if off := [entry.name for entry in entries if not entry.agrees]:
         raise SystemExit(f"These disagree with their expected values: {', '.join(off)}. See docs/figures.md.")
 
