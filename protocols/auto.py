@@ -24,6 +24,8 @@ class Auto(Protocol):
         offers = situation.entries * situation.degree * ADDRESSED_ENTRY / max(room, 1)  # in frames
         totals = math.ceil(situation.entries / max(room // SHARED_ENTRY, 1))
         if offers > FEW_FRAMES and totals * (60 + diameter**3 / 3) < offers * (40 + 10 * diameter):
+            if situation.endless:  # momentum drives weights through zero, and a track is read at any time
+                return Ratio(kind="ratio")
             return Ratio(kind="ratio", momentum=0.25 if diameter <= 2 else 0.55 if diameter <= 10 else 0.7)
         # On a star, a whole step is exact at once.
         return RelaxedAdmm(kind="admm", rho="auto", alpha=0.99 if diameter > 2 else 1 - 1e-9)

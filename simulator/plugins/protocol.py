@@ -59,6 +59,7 @@ class Situation(NamedTuple):
     frame_limit: int  # bytes
     diameter: int  # the largest group bound
     degree: float  # of the node at the end of a typical link
+    endless: bool = False  # whether it is for a track, whose inputs change
 
 
 class Link(NamedTuple):

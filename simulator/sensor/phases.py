@@ -160,9 +160,10 @@ class Phases:
         self._watcher.opened(phase)
         return phase
 
-    def protocol_for(self, call: Call) -> Protocol:
+    def protocol_for(self, call: Call, endless: bool = False) -> Protocol:
         asked = self._keys.average if call.operation == "average" else self._keys.extremes
-        protocol = asked.suited_to(Situation(call.entries, self._kernel.radio.frame_limit, *self._shape))
+        limit = self._kernel.radio.frame_limit
+        protocol = asked.suited_to(Situation(call.entries, limit, *self._shape, endless))
         if protocol is not asked:
             self.chosen[protocol.kind] = protocol
         return protocol

@@ -94,7 +94,13 @@ class Simulation:
         remarks = self.recorder.remarks
         self.truth = Truth(kernel, clock, live, cast.relays)
         self.phases = Phases(consensus, kernel, clock, live, remarks, self.truth)
-        self.tracks = Tracks(consensus, kernel, clock, self.phases.protocol_for, consensus.why_no_tracking)
+        self.tracks = Tracks(
+            consensus,
+            kernel,
+            clock,
+            partial(self.phases.protocol_for, endless=True),
+            consensus.why_no_tracking,
+        )
         self.knowledge = Knowledge(setup, live, streams, consensus.tolerance)
         self.journal = Journal(network.size, remarks)
         self._post = Post(kernel, clock, live, remarks)

@@ -105,6 +105,12 @@ def test_a_vector_is_followed_in_slices():
     assert np.allclose(results.reported("estimate"), [table[f"truth_{k}"][-1] for k in range(12)], atol=1e-6)
 
 
+def test_the_default_protocol_stays_steady_where_frames_are_short():
+    results = track(size=25, radio="ieee802154", consensus={"period": 30})
+    assert results.status == "tracked"
+    assert results.tables["tracking"]["error_max"].max() < 2  # no node leaves the range of the readings
+
+
 def test_the_lag_of_a_drifting_parameter_matches_its_closed_form():
     """See docs/tracking.md: T (1 + rho d / (2 alpha p)), less half an interval."""
     drift = {"shape": "ramp", "size": 1000, "interval": 2, "duration": 3000}
