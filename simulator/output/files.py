@@ -14,7 +14,7 @@ def write_files(folder: Path, loaded: Loaded, results: Results, plots: bool) -> 
     (folder / "summary.json").write_text(json.dumps(results.summary, indent=2) + "\n", "utf-8")
     wanted = {"links": False, "reports": results._reports.repeated, "log": len(results.log["time"]) > 0}
     tables = {name: getattr(results, name) for name in TABLES if wanted.get(name, True)}
-    tables["links"] = results.link_pieces()
+    write_table(folder / "links.csv", results.link_pieces(), ("source", "target"), results.nodes["id"])
     for name, table in (tables | results.tables).items():
         write_table(folder / f"{name}.csv", table)
     if plots:

@@ -17,21 +17,28 @@ ROWS_AT_ONCE = 1 << 17
 _NUMBER = re.compile(r"[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
-def write_table(path: Path, table: Columns | Iterable[Columns]) -> None:
-    """A table may also come as several runs of its rows."""
+def write_table(
+    path: Path, table: Columns | Iterable[Columns], coded: tuple[str, ...] = (), words: Iterable[str] = ()
+) -> None:
+    """A table may also come as several runs of its rows. Its `coded` columns hold places among `words`."""
+    dictionary = texts(list(map(as_text, words)))
     with path.open("wb") as file:
         for part in [table] if isinstance(table, Mapping) else table:
-            for piece in in_pieces(part, as_text):
+            for piece in in_pieces(part, as_text, dict.fromkeys(coded, dictionary)):
                 csv.write_csv(
                     piece, file, csv.WriteOptions(include_header=file.tell() == 0, batch_size=16_384)
                 )
 
 
-def in_pieces(table: Columns, spell: Any = lambda text: text) -> Iterator[Any]:
+def in_pieces(table: Columns, spell: Any = lambda text: text, words: Mapping[str, Any] = {}) -> Iterator[Any]:
     """As Arrow tables. Whole, a large network's ids as text would outweigh its run."""
     for start in range(0, len(next(iter(table.values()), [])) or 1, ROWS_AT_ONCE):
-        columns = [_column(values[start : start + ROWS_AT_ONCE], spell) for values in table.values()]
-        yield pa.table(columns, list(map(spell, table)))
+        columns = {
+            name: _column(values[start : start + ROWS_AT_ONCE], spell) for name, values in table.items()
+        }
+        for name, dictionary in words.items():
+            columns[name] = pa.DictionaryArray.from_arrays(columns[name], dictionary)
+        yield pa.table(list(columns.values()), list(map(spell, table)))
 
 
 def _column(values: NDArray[Any], spell: Any) -> Any:

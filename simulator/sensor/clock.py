@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from heapq import heappush
 from operator import attrgetter
-from types import MethodType
+from types import MethodType, SimpleNamespace
 from typing import Any
 
 import simpy
@@ -16,6 +16,7 @@ from simpy.events import NORMAL, URGENT
 
 _new = object.__new__
 _RESUME = simpy.Process._resume
+_STARTED = SimpleNamespace(_ok=True, _value=None)
 
 
 class Clock(simpy.Environment):
@@ -35,9 +36,10 @@ class Clock(simpy.Environment):
         """Follow the loop. SimPy has no event before `time`."""
         self._now = time
 
-    def starting(self) -> bool:
-        """Whether the next event is the start of a process."""
-        return bool(self.agenda) and self.agenda[0][1] == URGENT
+    def start_queued(self) -> None:
+        """Run each process that has yet to start up to its first wait."""
+        while self.agenda and self.agenda[0][1] == URGENT:
+            self.step()
 
     def freeze(self, process: simpy.Process) -> None:
         """Never resume it. An interrupt would not do, since the process could catch it and go on."""
@@ -69,6 +71,11 @@ class Clock(simpy.Environment):
         if isinstance(event._value, KeyboardInterrupt):
             raise event._value
         heappush(self.agenda, (self._now + delay, priority, next(self._eid), event))
+
+    def run_at_once(self, process: Any, generator: Any) -> None:
+        """Set up a bare `Process`, and run it up to its first wait without queueing its start."""
+        process.env, process._generator = self, generator
+        process._resume(_STARTED)
 
     def new_event(self) -> simpy.Event:
         """As `simpy.Event(self)` does, in half the time."""

@@ -81,7 +81,7 @@ class Crew:
         order = self._live.network.node_at
         nodes = order[self._live.up[order]]
         for node, wait in zip(nodes.tolist(), waits[nodes].tolist(), strict=True):
-            self._start(node, wait)
+            self._processes.start_at_once(node, self._main(node, wait), self._on_return)
 
     def expect(self, changes: int) -> None:
         """Keep the run going for so many more changes that bring nodes, or with -1 for one fewer."""
@@ -94,7 +94,7 @@ class Crew:
         reading, has_reading = self._knowledge.reading(node), self.sensors[node].has_reading
         self.sensors[node] = self._new_sensor(node, reading, has_reading, True)
         self.sensors[node].measure()
-        self._start(node, wait)
+        self._processes.start(node, self._main(node, wait), self._on_return)
 
     def crash(self, nodes: list[int], cause: str | None = None) -> None:
         for node in nodes:
@@ -111,9 +111,9 @@ class Crew:
             self.awaited -= math.isnan(self.finished_at[node])
             self.finished_at[node] = math.nan
 
-    def _start(self, node: int, wait: float) -> None:
+    def _main(self, node: int, wait: float) -> Process:
         self.awaited += 1
-        self._processes.start(node, self._after(wait, node) if wait else self._behave(node), self._on_return)
+        return self._after(wait, node) if wait else self._behave(node)
 
     def _behave(self, node: int) -> Process:
         try:

@@ -63,15 +63,15 @@ class Phases:
                 self._reopen(number, shelved)
             phase = self.open.get((number, call)) or self._open(number, call)
         self._check_call(node, group, phase)
-        phase.waiting[node] = event = Event(self._clock)
+        phase.waiting[node] = event = self._clock.new_event()
         phase.entered[node] = True
         if self._remarks.tracing:
             self._remarks.add(self._clock.now, PHASE_START, node, str(call), number)
+        weighted = weight * value if weight != 1 and call.operation == "average" else value
         for view in phase.slices:
+            view.values[node] = weighted if len(phase.slices) == 1 else weighted[view.columns]
             if call.operation == "average":
-                view.values[node], view.piece.values[node, -1] = weight * value[view.columns], weight
-            else:
-                view.values[node] = value[view.columns]
+                view.piece.values[node, -1] = weight
             self._kernel.control(view.piece, state.ENTER, node, self._clock.now)
         if isinstance(self._keys.stop, float) and call.rounds is None:
             duration = self._keys.stop / self._live.rates[node]

@@ -25,8 +25,14 @@ class Processes:
         self._on_end = self._ended  # bound once for all
         self.spawners: set[int] = set()  # the nodes that have more than their behaviour's one
 
-    def start(self, node: int, process: Process, on_return: Callable[[int], None] | None) -> simpy.Process:
-        started = _Owned(self._clock, process)
+    def start(self, node: int, process: Process, on_return: Callable[[int], None]) -> None:
+        self._own(_Owned(self._clock, process), node, on_return)
+
+    def start_at_once(self, node: int, process: Process, on_return: Callable[[int], None]) -> None:
+        """From outside any process. Queueing a large network's starts would cost more than running them."""
+        self._clock.run_at_once(self._own(object.__new__(_Owned), node, on_return), process)
+
+    def _own(self, started: _Owned, node: int, on_return: Callable[[int], None] | None) -> simpy.Process:
         started.node, started.on_return, started.callbacks = node, on_return, [self._on_end]
         if self._mortal:
             self._by_node[node] = [*(old for old in self._by_node[node] if old.is_alive), started]
@@ -34,7 +40,7 @@ class Processes:
 
     def spawn(self, node: int, process: Process) -> simpy.Process:
         self.spawners.add(node)
-        return self.start(node, process, None)
+        return self._own(_Owned(self._clock, process), node, None)
 
     def freeze(self, node: int) -> None:
         self.spawners.discard(node)

@@ -83,11 +83,15 @@ class Results:
     @cached_property
     def links(self) -> Table:
         pieces = list(self.link_pieces())
-        return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+        table = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+        return table | {end: self.nodes["id"][table[end]] for end in ("source", "target")}
 
     def link_pieces(self) -> Iterator[Table]:
-        """The rows of `links`, some nodes at a time. Whole, they would outweigh a large run."""
-        network, ids = self._network, self.nodes["id"]
+        """The rows of `links`, some nodes at a time, since whole they would outweigh a large run.
+
+        Their ends are rows of `nodes`.
+        """
+        network = self._network
         columns = {"quality": self._live.quality, "neighbours": self._live.usable, **self._counts}
         filled = {name for name, column in columns.items() if column.any()}
         for nodes in np.array_split(network.node_at, len(network.target) // LINKS_AT_ONCE + 1):
@@ -96,7 +100,7 @@ class Results:
             links = links[(network.quality[links] > 0) | (self._counts["sent"][links] > 0)]
             source, target = network.row[network.source[links]], network.row[network.target[links]]
             order = np.argsort(source * network.size + target)
-            yield {"source": ids[source[order]], "target": ids[target[order]]} | {
+            yield {"source": source[order], "target": target[order]} | {
                 name: column[links[order]] if name in filled else np.zeros(len(links), column.dtype)
                 for name, column in columns.items()
             }

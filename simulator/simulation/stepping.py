@@ -146,9 +146,9 @@ class Simulation:
         self.live.start_radios()
         if scenario.consensus.diameter:
             self.live.bound_diameter(scenario.consensus.diameter)
+        self.clock.start_queued()
         self.crew.start_all(self._waits + self._listening * scenario.beacons.discover)
-        while self.clock.starting():
-            self.clock.step()
+        self.clock.start_queued()
 
     def _direct_changes(self) -> None:
         scenario, parts = self.scenario, (self.kernel, self.clock, self.live)

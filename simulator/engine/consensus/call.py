@@ -12,6 +12,8 @@ import numpy as np
 
 from simulator.base.arrays import Array
 
+FEW = 32  # numbers, up to which Python looks through them faster than numpy
+
 
 @dataclass(frozen=True)
 class Call:
@@ -75,7 +77,8 @@ class Call:
             )
         if self.operation == "minimum":
             row = -row
-        if not (np.abs(row) if self.operation == "average" else row).max() < math.inf:
+        plainly_finite = len(row) <= FEW and math.isfinite(sum(row.tolist()))
+        if not (plainly_finite or (np.abs(row) if self.operation == "average" else row).max() < math.inf):
             raise ValueError(f"{self.operation} needs finite numbers (found {x}). To relay, pass weight=0.")
         if not self.keep:
             return row
