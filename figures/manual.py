@@ -75,7 +75,7 @@ def photograph_report(folder: Path) -> None:
         )
         page = browser.new_page(viewport={"width": 1100, "height": 900})
         page.goto((folder / "report.html").as_uri())
-        page.fill("#scrub", "62.6")
+        page.fill("#scrub", "62")
         page.fill("#node", "17")
         page.locator("#replay").screenshot(path=PICTURES / "report.png")
 

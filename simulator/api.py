@@ -95,6 +95,7 @@ def _run_once(
     from simulator.output.files import write_files
 
     meta, trace, open_trace = provenance(loaded), trace or loaded.scenario.trace is not None, None
+    meta["name"] = Path(loaded.document.name).stem
     with destination.staging(meta["fingerprint"], loaded.sources, run_files(trace, plots)) as staging:
         if trace:
             from simulator.trace.writer import trace_writer
@@ -106,7 +107,7 @@ def _run_once(
             if plots:
                 from simulator.report.page import write_page
 
-                write_page(staging, staging / REPORT, sorted(path.name for path in staging.iterdir()))
+                write_page(staging, staging / REPORT, meta["name"])
         results.meta = meta | results.meta
         results.folder = destination.commit(staging, results.meta)
     return results

@@ -25,6 +25,9 @@ app = typer.Typer(
 
 ScenarioFile = Annotated[Path, typer.Argument(metavar="SCENARIO", help="A YAML file.")]
 ResultFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of results.")]
+Trust = Annotated[
+    bool, typer.Option("--trust", help="Let a replay run Python files that your own run did not save.")
+]
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in radio.loss=0.3.")
 ]
@@ -106,9 +109,7 @@ def trace(
     form: Annotated[Literal["table", "csv", "jsonl", "pcap"], typer.Option("--format")] = "table",
     row: Annotated[int | None, typer.Option(min=1, metavar="N", help="Of a sweep's runs.csv.")] = None,
     full: Annotated[bool, typer.Option("--full", help="Every event, with payloads and estimates.")] = False,
-    trust: Annotated[
-        bool, typer.Option("--trust", help="Let a replay run Python files that your own run did not save.")
-    ] = False,
+    trust: Trust = False,
 ) -> None:
     """Print a run's events. If it was not traced, it is run again."""
     from simulator.output.tables import in_pieces
@@ -132,11 +133,11 @@ def trace(
 
 
 @app.command()
-def report(folder: ResultFolder) -> None:
-    """Write report.html for a run or a sweep, without running it again."""
-    from simulator.report.page import add_report
+def report(folder: ResultFolder, trust: Trust = False) -> None:
+    """Write report.html for a run or a sweep, and draw its plots if it has none."""
+    from simulator.reporting import add_report
 
-    print(add_report(folder))
+    print(add_report(folder, trust))
 
 
 @app.command()

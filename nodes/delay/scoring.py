@@ -97,6 +97,7 @@ def compare(keys: DelayKeys, group: Group) -> Score:
             "fit_mismatch": (float(max(fit_errors)), FIT_TOLERANCE),
         },
         floor=basis.length,
+        tolerance=DELAY_TOLERANCE,
         truth_at=lambda _: aligned,
         metrics=metrics,
         columns=columns,

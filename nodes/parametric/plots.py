@@ -34,8 +34,10 @@ def estimators(variances: Mapping[str, Any], errors: Mapping[str, Any], figure: 
             places, [np.mean(error) for error in errors.values()], "C1D", label="this run, mean over nodes"
         )
     axes.set_xticks(places, list(variances))
-    axes.set(yscale="log", ylabel="squared error", title="Error of the three estimators")
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    axes.set(yscale="log", xlabel="estimator", ylabel="squared error (parameter's unit²)")
+    figure.legend(loc="outside lower center")
+    figure.set_figheight(3.1)
+    figure.set_label("The error of a sensor alone (local), of the network, and of one computer with it all.")
 
 
 def guesses(
@@ -56,15 +58,19 @@ def guesses(
     ):
         ends = np.clip(intervals[name], left, right)
         axes.axvspan(*ends, color="C2", alpha=alpha, linewidth=0, label=f"all gain {words}")
-    axes.set(xscale="log", yscale="log", xlim=(left, right), title="Error against the guess")
-    axes.set(xlabel="guess of the number of sensors", ylabel="mean squared error")
-    figure.legend(loc="outside right center", frameon=False)
+    axes.set(xscale="log", yscale="log", xlim=(left, right))
+    axes.set(xlabel="guess of the number of sensors", ylabel="mean squared error (parameter's unit²)")
+    figure.legend(loc="outside lower center", ncols=2, columnspacing=0.6, handlelength=2)
+    figure.set_figheight(3.3)
+    figure.set_label("The network's error for each guess of its size, and the guesses at which all gain.")
 
 
 def residuals(rows: Floats, estimate: Floats, figure: Any, _: Results) -> None:
     """For rows [C y]: a curve or a funnel here shows that the model is wrong."""
     rows = rows[:: len(rows) // MOST_RESIDUALS + 1]
     axes, fitted = figure.subplots(), rows[:, :-1] @ estimate
-    axes.plot(fitted, rows[:, -1] - fitted, ".")
-    axes.axhline(0, color="0.3", linestyle=":")
-    axes.set(xlabel="fitted value", ylabel="reading minus fitted value", title="Residuals of the nodes' fit")
+    axes.plot(fitted, rows[:, -1] - fitted, ".", label="readings")
+    axes.axhline(0, color="0.3", linestyle=":", label="perfect fit")
+    axes.set(xlabel="fitted value (unit of the readings)", ylabel="reading less fitted value")
+    figure.legend(loc="outside lower center", ncols=2)
+    figure.set_label("The residuals of the nodes' fit. A curve or a funnel shows that the model is wrong.")

@@ -63,8 +63,13 @@ class Size(Counting, Behaviour):
             figures = {"size": partial(self._draw, group.ids[0], group.size)}
             return Score(exact, metrics=metrics, checks=checks, figures=figures)
         table = self._by_epoch(group)
+        sizes = [group.size_in(number) or math.nan for number in range(self.epochs)]
         return Score(
-            exact, metrics=metrics, tables={"epochs": table}, figures={"size": partial(self._track, table)}
+            exact,
+            metrics=metrics,
+            truth_at=lambda time: sizes[min(int(time / self.epoch), self.epochs - 1)],
+            tables={"epochs": table},
+            figures={"size": partial(self._track, table, group.nodes_up())},
         )
 
     def _by_epoch(self, group: Group) -> dict[str, Any]:
@@ -80,13 +85,15 @@ class Size(Counting, Behaviour):
             table[name] = [np.median([found[name] for found in counts[number]]) for number in numbers]
         return table
 
-    def _track(self, table: dict[str, Any], figure: Any, results: Results) -> None:
+    def _track(self, table: dict[str, Any], nodes_up: tuple[Floats, Floats], figure: Any, _: Results) -> None:
         axes, band = figure.subplots(), f"{self.confidence:.0%} interval"
-        axes.vlines(table["time"], table["lower"], table["upper"], alpha=0.3, linewidth=6, label=band)
+        axes.vlines(table["time"], table["lower"], table["upper"], alpha=0.3, linewidth=5, label=band)
         axes.plot(table["time"], table["estimate"], "o", label="estimate")
-        axes.step(table["time"], table["truth"], ":", where="mid", color="0.3", label="true size")
-        axes.set(xlabel="start of the epoch (s)", ylabel="nodes", ylim=(0, None))
-        axes.legend(loc="lower right", frameon=False)
+        axes.plot(table["time"], table["truth"], "kx", label="true size of the group")
+        axes.step(*nodes_up, ":", where="post", color="0.3", label="nodes that are up")
+        axes.set(xlabel="time (s)", ylabel="number of nodes", ylim=(0, None))
+        figure.legend(loc="outside lower center", ncols=2)
+        figure.set_label("The median node's count in each epoch, drawn at the epoch's start.")
 
     def _draw(self, node: str, size: int, figure: Any, results: Results) -> None:
         history, axes = results.history, figure.subplots()
@@ -99,8 +106,8 @@ class Size(Counting, Behaviour):
         ml, lower, upper = ([sample[name] for sample in found] for name in ("ml", "lower", "upper"))
         band = f"{self.confidence:.0%} interval for the nodes heard from so far"
         axes.fill_between(history["time"], lower, upper, step="post", alpha=0.25, linewidth=0, label=band)
-        axes.step(history["time"], ml, where="post", marker="o" * (len(ml) == 1), label="likeliest size")
+        axes.step(history["time"], ml, "-", where="post", marker="o" * (len(ml) == 1), label="likeliest size")
         axes.axhline(size, color="0.3", linestyle=":", label="true size")
-        axes.set(xlabel="time (s)", ylabel="nodes", xlim=(0, None), ylim=(0, None))
-        axes.set_title(f"The count at node {node}, by the {self.scheme} scheme", parse_math=False)
-        axes.legend(loc="lower right", frameon=False)
+        axes.set(xlabel="time (s)", ylabel="number of nodes", xlim=(0, None), ylim=(0, None))
+        figure.legend(loc="outside lower center")
+        figure.set_label(f"The count at node {node} as it hears of more nodes, by the {self.scheme} scheme.")

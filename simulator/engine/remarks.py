@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simulator.base.arrays import NONE
+from simulator.base.events import CRASH, JOIN
 from simulator.engine.kernel import Kernel
 
 MOST_REMARKS = 1 << 17  # held before the trace is flushed
@@ -20,14 +21,26 @@ class Remark(NamedTuple):
     text: str | None
 
 
+class Switch(NamedTuple):
+    """A node went down or came up."""
+
+    time: float
+    node: int
+    up: bool
+    cause: str | None
+
+
 class Remarks:
-    """Gathers remarks until the recorder takes them. Without `tracing` it keeps none."""
+    """Gathers remarks until the recorder takes them. Without `tracing` it keeps only the `switches`."""
 
     def __init__(self, kernel: Kernel, tracing: bool, payloads: bool) -> None:
         self._kernel, self.tracing, self.payloads = kernel, tracing, tracing and payloads
         self._held: list[Remark] = []
+        self.switches: list[Switch] = []
 
     def add(self, time: float, event: int, node: int, text: str | None = None, phase: int = NONE) -> None:
+        if event in (CRASH, JOIN):
+            self.switches.append(Switch(time, node, event == JOIN, text))
         if self.tracing:
             if len(self._held) >= MOST_REMARKS:
                 self._kernel.flush_trace()

@@ -1,13 +1,29 @@
-"""Places on a map for nodes that have no positions."""
+"""Where a map puts the nodes, also those that have no positions."""
 
-import networkx as nx
+import math
+
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
 from simulator.base.arrays import Floats, Indices
+from simulator.engine.live import Live
 from simulator.network.network import adjacency, label_groups
 
 MOST_SPRINGS, MANY = 400, 50_000
+MOST_NODES = 100_000
+
+
+def places(live: Live) -> tuple[Indices, Floats]:
+    """The nodes that a map shows, and where."""
+    network = live.network
+    if live.positions is not None:
+        drawn: Indices = np.arange(0, network.size, math.ceil(network.size / MOST_NODES))
+        return drawn, live.positions[network.row[drawn], :2]
+    # Nodes that are numbered alike lie close. They are arranged in the user's order, as the report's are.
+    drawn = network.node_at[network.node_at < MOST_NODES]
+    links = network.mutual & (network.source < network.target) & (network.target < MOST_NODES)
+    ends = np.column_stack([network.source[links], network.target[links]])
+    return drawn, arrange_pairs(len(drawn), np.argsort(drawn)[ends])
 
 
 def arrange_pairs(size: int, pairs: Indices) -> Floats:
@@ -16,8 +32,10 @@ def arrange_pairs(size: int, pairs: Indices) -> Floats:
     count, graph = int(main.sum()), adjacency(size, pairs.T.ravel(), pairs.T[::-1].ravel())[main][:, main]
     points = np.zeros((size, 2))
     if count <= MOST_SPRINGS:
-        places = nx.kamada_kawai_layout(nx.from_scipy_sparse_array(graph))
-        points[main] = [places[node] for node in range(count)]
+        import networkx as nx
+
+        found = nx.kamada_kawai_layout(nx.from_scipy_sparse_array(graph))
+        points[main] = [found[node] for node in range(count)]
     else:
         squares = (
             dijkstra(graph, indices=np.linspace(0, count - 1, 10 if count < MANY else 4, dtype=int)).T ** 2

@@ -1,11 +1,13 @@
 """The plot of a behaviour's series: one run's, or a sweep's means."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from simulator.base.arrays import Floats, Table
+from simulator.output.figures import DASHES, legend_below, new_figure
 
 WIDE = 50  # the ratio of largest to smallest from which an axis is logarithmic
 
@@ -22,20 +24,21 @@ def plain(words: object) -> str:
 
 def curve_figure(name: str, lines: Mapping[str, Table], theory: Mapping[str, Table]) -> Figure:
     """Each line has `x` and `mean`, and may have a band from `low` to `high`."""
-    figure = Figure((7.5, 4.2), layout="constrained")
+    figure = new_figure(f"The behaviour's series {name}.")
     axes = figure.subplots()
     if is_wide(np.concatenate([line["mean"] for line in lines.values()])):
         axes.set_yscale("log")
     for colour, (label, line) in enumerate(lines.items()):
-        axes.plot(line["x"], line["mean"], f"C{colour}" + "o" * (len(line["x"]) == 1), label=label)
+        style: Any = {"color": f"C{colour}", "label": label or "simulated"}
+        axes.plot(
+            line["x"], line["mean"], linestyle=DASHES[colour], marker="o" * (len(line["x"]) == 1), **style
+        )
         if "low" in line:
-            axes.fill_between(
-                line["x"], line["low"], line["high"], color=f"C{colour}", alpha=0.2, linewidth=0
-            )
-    for number, line in enumerate(theory.values()):
-        axes.plot(line["x"], line["mean"], "k--", linewidth=1, label="theory" * (number == 0))
+            style["label"] = f"_{style['label']}, interval"
+            axes.fill_between(line["x"], line["low"], line["high"], alpha=0.2, linewidth=0, **style)
+    for line in theory.values():
+        axes.plot(line["x"], line["mean"], "k--", linewidth=0.7, label="theory")
     steps = all(np.array_equal(line["x"], np.arange(len(line["x"]))) for line in lines.values())
-    axes.set(xlabel="step" if steps else "x", ylabel=plain(name))
-    if theory or any(lines):
-        figure.legend(loc="outside right center", frameon=False, fontsize=8)
+    axes.set(xlabel="step" if steps else "the series' own x", ylabel=plain(name.replace("_", " ")))
+    legend_below(figure)
     return figure

@@ -7,6 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from simulator.base.arrays import Floats, Indices
+from simulator.output.figures import DASHES, legend_below, new_figure
+from simulator.output.map_plot import dot_area, frame_map
 from simulator.output.words import MILESTONES, time_unit
 from simulator.simulation.results import Results
 
@@ -30,10 +32,15 @@ def _living_nodes(results: Results) -> Figure:
     end = 1.05 * max(deaths.max(initial=0.0), now) or 1.0
     times = np.unique(np.r_[0, deaths[:: math.ceil(len(deaths) / MOST_STEPS) or 1], deaths[-1:], now, end])
     living, (seconds, unit) = count - deaths.searchsorted(times, "right"), time_unit(end)
-    figure = Figure((8, 4.6), layout="constrained")
+    figure = new_figure(
+        f"The nodes that are still alive, on batteries of {lifetime['battery']:,.5g} J. "
+        "Beyond the end of the run, each is taken to go on at its mean power."
+        if lifetime["battery"]
+        else "The nodes that are alive. All are on mains."
+    )
     axes = figure.subplots()
     past = times <= now
-    axes.step(times[past] / seconds, living[past], "C0", where="post", linewidth=2, label="simulated")
+    axes.step(times[past] / seconds, living[past], "C0-", where="post", linewidth=2, label="simulated")
     if living[past][-1]:
         later = times >= now
         axes.step(
@@ -42,19 +49,20 @@ def _living_nodes(results: Results) -> Figure:
     for colour, (name, words) in enumerate(MILESTONES.items(), 1):
         if (time := lifetime["projected"][name]) is not None:
             label = f"{words}: {time / seconds:,.4g} {unit}"
-            axes.axvline(time / seconds, color=f"C{colour}", linestyle=":", label=label)
+            axes.axvline(time / seconds, color=f"C{colour}", linestyle=DASHES[colour + 1], label=label)
     axes.set(
         xlabel=f"time ({unit})", ylabel="living nodes", xlim=(0, end / seconds), ylim=(0, 1.05 * count or 1)
     )
     axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    axes.set_title(f"Batteries of {lifetime['battery']:,.5g} J" if lifetime["battery"] else "All on mains")
-    axes.legend(frameon=False, loc="lower left")
+    legend_below(figure)
     return figure
 
 
 def _energy_map(results: Results, rows: Indices, points: Floats) -> Figure:
-    figure, joules = Figure((7.5, 6), layout="constrained"), results.nodes["joules"]
-    axes, area = figure.subplots(), float(np.clip(12_000 / len(rows), 0.5, 190))
+    joules = results.nodes["joules"]
+    caption = f"Energy spent by each node: {joules.mean():,.3g} J on average, {joules.max():,.3g} J at most."
+    figure = new_figure(caption, 3.0)
+    axes, area = figure.subplots(), dot_area(len(rows))
     low, high = joules.min(), joules.max()
     scale: Any = {"vmin": min(low, 0.9 * high), "vmax": high or 1.0}  # so that rounding shows as no pattern
     dots = axes.scatter(
@@ -64,10 +72,11 @@ def _energy_map(results: Results, rows: Indices, points: Floats) -> Figure:
         joules[rows],
         cmap="YlOrRd",
         edgecolors="0.6",
-        linewidths=0.3,
+        linewidths=0.3 * (area > 3),
+        label="_nodes",
         **scale,
     )
-    figure.colorbar(dots, label="joules spent", shrink=0.7)
+    figure.colorbar(dots, label="energy spent (J)", shrink=0.7)
     dead, mains = (
         ~np.isnan(_ours(results, "died_at")[rows]),
         np.isinf(_ours(results, "projected_death")[rows]),
@@ -92,12 +101,6 @@ def _energy_map(results: Results, rows: Indices, points: Floats) -> Figure:
             edgecolors="C0",
             label="never runs out",
         )
-    if dead.any() or mains.any():
-        figure.legend(loc="outside lower center", ncols=2, frameon=False)
-    axes.set_title(f"{joules.mean():,.3g} J a node on average, and {high:,.3g} J at most")
-    axes.set_aspect("equal", adjustable="datalim")
-    if results._network.positions is None:
-        axes.set_axis_off()
-    else:
-        axes.set(xlabel="x", ylabel="y")
+    frame_map(axes, results._network.positions is not None)
+    legend_below(figure)
     return figure

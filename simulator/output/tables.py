@@ -30,6 +30,30 @@ def write_table(
                 )
 
 
+def read_table(path: Path, text: Iterable[str] = (), rows: NDArray[Any] | None = None) -> dict[str, Any]:
+    """One that `write_table` wrote, or these `rows` of it. The columns in `text` are never numbers."""
+    options = csv.ConvertOptions(
+        column_types=dict.fromkeys(text, pa.string()), null_values=[""], true_values=[], false_values=[]
+    )
+    table = csv.read_csv(
+        path, csv.ReadOptions(use_threads=False), csv.ParseOptions(newlines_in_values=True), options
+    )
+    table = table if rows is None else table.take(numbers(rows))
+    return {_as_given(name): _cells(table[name]) for name in table.column_names}
+
+
+def _cells(column: Any) -> NDArray[Any]:
+    kind = column.type
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_null(kind):
+        whole = pa.types.is_integer(kind) and not column.null_count
+        return np.array(column.to_pylist(), np.int64 if whole else float)
+    return np.array([_as_given(str(cell or "")) for cell in column.to_pylist()], object)
+
+
+def _as_given(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and as_text(cell[1:]) == cell else cell
+
+
 def in_pieces(table: Columns, spell: Any = lambda text: text, words: Mapping[str, Any] = {}) -> Iterator[Any]:
     """As Arrow tables. Whole, a large network's ids as text would outweigh its run."""
     for start in range(0, len(next(iter(table.values()), [])) or 1, ROWS_AT_ONCE):

@@ -4,6 +4,7 @@ from typing import Any
 
 from simulator.base.errors import listed
 
+CAPTIONS = "plots.json"  # the file that lists the plots, most important first
 MILESTONES = {"first_death": "first death", "half_dead": "half dead", "split": "split"}
 _MEANINGS = {
     "converged": "every node ended within the tolerance",
@@ -22,6 +23,10 @@ _WHILE_TRACKING = {
 def describe_network(groups: list[int], mean_degree: float) -> str:
     split = f" in {len(groups):,} groups ({listed(groups)})" if len(groups) > 1 else ""
     return f"{sum(groups):,} node{'s' * (sum(groups) != 1)}{split}, mean degree {mean_degree:.1f}"
+
+
+def is_tracking(summary: dict[str, Any]) -> bool:
+    return "tracking_error" in summary["metrics"] and "frames_per_hour" in summary["metrics"]
 
 
 def run_facts(summary: dict[str, Any], elapsed: str = "") -> list[tuple[str, str]]:
@@ -61,7 +66,7 @@ def _energy_facts(summary: dict[str, Any]) -> dict[str, str]:
         facts["joining"] = f"not counted: about {joining:.2g} J a node, once"
     if (duty_cycle < 1 or lifetime["dead"]) and lifetime["battery"]:
         times = [
-            f"{words} {'projected ' * (lifetime[name] is None)}at {_duration(time)}"
+            f"{words} {'projected ' * (lifetime[name] is None)}at {duration(time)}"
             for name, words in MILESTONES.items()
             if (time := lifetime["projected"][name]) is not None
         ]
@@ -74,7 +79,7 @@ def time_unit(seconds: float) -> tuple[float, str]:
     return (86_400, "days") if seconds >= 172_800 else (3600, "h") if seconds >= 7200 else (1, "s")
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     length, unit = time_unit(seconds)
     return f"{seconds / length:,.4g} {unit}"
 

@@ -1,114 +1,67 @@
-"""Fills the page's template from the files of a run or a sweep. All text is escaped on its way in."""
+"""Fills the page's templates from the files of a run or a sweep. Jinja escapes all text on its way in."""
 
 import base64
-import csv
 import hashlib
 import json
-from collections.abc import Iterable
-from html import escape
-from importlib.resources import files
-from itertools import islice
+from collections.abc import Container, Iterator
 from pathlib import Path
-from string import Template
 from typing import Any
 
-import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
-from simulator.output.folder import REPLAY, REPORT, Saved
-from simulator.output.words import describe_network, run_facts, short
+from simulator.output.words import CAPTIONS
+from simulator.report.run_page import describe_run
+from simulator.report.saved_run import SavedRun
+from simulator.report.sweep_page import describe_sweep
 
-MOST_ROWS, MOST_COLUMNS = 500, 14
-_DETAIL = ("_low", "_high", "_runs", "_converged")
-
-
-def add_report(path: Path) -> Path:
-    folder = Saved(path)
-    with folder.adding(REPORT) as page, folder.reading():
-        write_page(path, page, sorted(folder.files))
-    return path / REPORT
+_REPLAY = ("data", "map", "timeline", "charts", "messages", "node", "table", "replay")
 
 
-def write_page(folder: Path, page: Path, names: Iterable[str]) -> None:
-    """`names` are the folder's files that came from the run."""
-    script = ""
+def write_page(folder: Path, page: Path, name: str, own: Container[str] | None = None) -> None:
+    """`own` are the folder's files that came from the run, if there may be others."""
+    templates = Environment(
+        loader=PackageLoader("simulator.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["thousands"] = "{:,}".format
     if (folder / "summary.json").exists():
-        summary = json.loads((folder / "summary.json").read_bytes())
-        title = f"{summary['status']}: {describe_network(summary['groups'], summary['mean_degree'])}"
-        verdict = _table(run_facts(summary), "facts")
-        replay, script = _replay(folder / REPLAY, summary), _asset("replay.js")
+        template, scripts, content = "run.html", ["plots", *_REPLAY], describe_run(SavedRun(folder))
     else:
-        title, verdict, replay = "a sweep", _sweep_table(folder / "summary.csv"), ""
-    pictures = [
-        f'<img alt="{escape(name)}" src="data:image/png;base64,{_base64((folder / name).read_bytes())}">'
-        for name in names
-        if name.endswith(".png") and (folder / name).exists()
-    ]
-    filled = Template(_asset("page.html")).substitute(
-        title=escape(title),
-        verdict=verdict,
-        replay=replay,
-        plots="\n".join(pictures) or "<p>None were drawn.</p>",
-        scenario=escape((folder / "scenario.yaml").read_text("utf-8")),
-        style=_asset("page.css"),
-        script=script,
+        template, scripts, content = "sweep.html", ["plots"], describe_sweep(folder)
+    script = '"use strict";\n' + "\n".join(_asset(f"{part}.js") for part in scripts)
+    filled = templates.get_template(template).render(
+        content,
+        name=name,
+        plots=list(_plots(folder, own)),
+        scenario=(folder / "scenario.yaml").read_text("utf-8"),
+        style=Markup(_asset("page.css")),
+        script=Markup(script),
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
     )
     page.write_text(filled, "utf-8")
 
 
 def _asset(name: str) -> str:
-    return files(__package__).joinpath(name).read_text("utf-8")
+    return Path(__file__).with_name("assets").joinpath(name).read_text("utf-8")
 
 
 def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def _table(rows: Iterable[Iterable[str]], kind: str) -> str:
-    lines = ("".join(f"<td>{escape(cell)}</td>" for cell in row) for row in rows)
-    return f'<table class="{kind}">{"".join(f"<tr>{line}</tr>" for line in lines)}</table>'
-
-
-def _sweep_table(path: Path) -> str:
-    with path.open(encoding="utf-8", newline="") as file:
-        header, *rows = islice(csv.reader(file), MOST_ROWS + 1)
-    means = [name for name in header if f"{name}_runs" in header]
-    kept = [name for name in header if not any(name == mean + end for mean in means for end in _DETAIL)]
-    kept = kept[: header.index("runs") + MOST_COLUMNS]
-
-    def cell(row: dict[str, str], name: str) -> str:
-        if name not in means or not row[name]:
-            return row[name]
-        reach = float(row[f"{name}_high"] or "nan") - float(row[name])
-        return short(float(f"{float(row[name]):.4g}")) + f" ± {reach:.2g}" * (reach > 0)
-
-    cells = ([cell(dict(zip(header, row, strict=True)), name) for name in kept] for row in rows)
-    note = f"Means with 95% intervals, for up to {MOST_ROWS} points. summary.csv has every point and column."
-    return f'<div class="wide">{_table([kept, *cells], "means")}</div><p class="note">{note}</p>'
-
-
-def _replay(path: Path, summary: dict[str, Any]) -> str:
-    with np.load(path) as file:
-        arrays = dict(file)
-    ids = arrays.pop("ids").tobytes().decode().split("\0")
-    if "positions" not in arrays:
-        from simulator.output.arrangement import arrange_pairs
-
-        arrays["positions"] = arrange_pairs(len(ids), arrays["links"]).astype(np.float32)
-    data = {"ids": ids, "causes": arrays.pop("causes").tolist(), "tolerance": float(arrays.pop("tolerance"))}
-    data["arrays"] = {name: [array.dtype.name, _base64(array.tobytes())] for name, array in arrays.items()}
-    kept, copies = len(arrays["cause"]), summary["receptions"] + sum(summary["drops"].values())
-    nodes = (
-        f"all {len(ids):,}"
-        if len(ids) == summary["nodes"]
-        else f"a patch of {len(ids):,} of the {summary['nodes']:,}"
-    )
-    thinning = (
-        f"It shows {nodes} nodes at {len(arrays['times']):,} moments, ever further apart, "
-        f"and {kept:,} of the {copies:,} copies of frames: the first few after each moment, "
-        "less those dropped between strangers."
-    )
-    # With no "<" in it, no id can close the script element.
-    return Template(_asset("replay.html")).substitute(
-        thinning=thinning, data=json.dumps(data).replace("<", "\\u003c")
-    )
+def _plots(folder: Path, own: Container[str] | None) -> Iterator[dict[str, Any]]:
+    """Only files that lie in the folder are read, whatever the list of captions names."""
+    captions = json.loads((folder / CAPTIONS).read_bytes()) if (folder / CAPTIONS).exists() else {}
+    found = {path.stem: path for path in sorted(folder.glob("*.png")) if own is None or path.name in own}
+    for name in [name for name in dict.fromkeys([*captions, *found]) if name in found]:
+        files = [f"{name}.{end}" for end in ("png", "pdf", "svg", "plot.csv")]
+        yield {
+            "name": name,
+            "caption": captions.get(name, ""),
+            "picture": _base64(found[name].read_bytes()),
+            "files": [file for file in files if (folder / file).exists()],
+        }

@@ -21,7 +21,7 @@ from simulator.plugins.behaviour import Score
 from simulator.sensor.reports import Reports
 from simulator.simulation.history import Sample
 from simulator.simulation.lifetime import lifetime, projected_deaths
-from simulator.simulation.scoring import Verdict
+from simulator.simulation.scoring import Verdict, tolerances
 from simulator.simulation.stepping import Simulation
 
 LINKS_AT_ONCE = 1 << 17
@@ -137,10 +137,17 @@ def collect(simulation: Simulation, verdict: Verdict) -> Results:
     if simulation.scenario.roles:
         roles = np.array(simulation.cast.names, object)[simulation.cast.role[order]]
         nodes["role_given" if "role" in nodes else "role"] = roles
+    nodes |= {
+        f"{name}_simulated" if name in nodes else name: column for name, column in verdict.errors.items()
+    }
     *fixed, observed, _ = zip(*verdict.history, strict=True)
     history = dict(zip(Sample._fields[:-2], map(np.array, fixed), strict=True))
     for name in dict.fromkeys(name for sample in observed for name in sample):
         _add(history, name, np.array([sample.get(name, math.nan) for sample in observed]))
+    verdict.tolerances = tolerances(simulation, verdict)
+    if "tolerance" in history:
+        history["tolerance_observed"] = history.pop("tolerance")
+    history["tolerance"] = np.array(verdict.tolerances)
     lines = simulation.journal.lines
     log = {
         "time": np.array([time for time, _, _ in lines]),

@@ -17,13 +17,13 @@ BURST = 400  # rows of the trace, for each MOST_NODES of the network
 
 @dataclass
 class Burst:
-    """The first rows after `time`, and the state of the nodes then."""
+    """The first rows after `time`, and where the nodes were then."""
 
     time: float
     wanted: int
-    up: Array | None
     positions: Array | None
     end: float = math.inf
+    whole_until: float = math.inf  # from then on, rows may be missing
     rows: list[bytes] = field(default_factory=list)
 
 
@@ -55,9 +55,9 @@ class Sampler:
         if len(self.bursts) >= MOST_BURSTS:
             self.bursts = self.bursts[::2]
         moved = None if live.positions is None or live.positions is network.positions else live.positions
-        up, places = live.up[self.nodes] if live.changing else None, network.row[self.nodes]
+        places = network.row[self.nodes]
         wanted = BURST * math.ceil(network.size / MOST_NODES)
-        self.bursts.append(Burst(time, wanted, up, None if moved is None else moved[places, :2]))
+        self.bursts.append(Burst(time, wanted, None if moved is None else moved[places, :2]))
         self._open.append(self.bursts[-1])
 
     def take(self, rows: Array) -> None:
@@ -67,6 +67,8 @@ class Sampler:
             window = rows[slice(*times.searchsorted([burst.time, burst.end], "right"))]
             window = window[: burst.wanted]
             burst.wanted -= len(window)
+            if len(window) and not burst.wanted:
+                burst.whole_until = float(window["time"][-1])
             if len(self.nodes) < len(self.place):
                 window = window[self.place[window["source"]] >= 0]
             burst.rows.append(window.tobytes())

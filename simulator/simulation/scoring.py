@@ -2,9 +2,9 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count, takewhile
 from typing import Any
 
@@ -92,6 +92,13 @@ class Group:
         outcome, row = self._find(phase)
         return int(outcome.size[row]) if outcome else 0
 
+    def nodes_up(self) -> tuple[Floats, Floats]:
+        """The start, each crash or join, and the end; and the network's nodes up from then on."""
+        simulation, switches = self._simulation, self._simulation.recorder.remarks.switches
+        counts = np.cumsum([0, *(1 if switch.up else -1 for switch in switches), 0])
+        times = np.array([0.0, *(switch.time for switch in switches), simulation.clock.now])
+        return times, counts - counts[-1] + np.count_nonzero(simulation.live.up)
+
     def _find(self, phase: int) -> tuple[Outcome | None, int]:
         for outcome in self._simulation.truth.outcomes(phase):
             if (sizes := outcome.size[self._outcome_rows]).any():
@@ -112,8 +119,11 @@ class Verdict:
     metrics: dict[str, Any]
     history: list[Sample]
     columns: dict[str, Floats] = field(default_factory=dict)
+    errors: dict[str, Floats] = field(default_factory=dict)  # the column `error`, if there is a target
     score: Score = field(default_factory=Score)  # of the largest group that has readings
     reason: str | None = None  # the change that made the run inexact
+    failed: set[str] = field(default_factory=set)  # the metrics whose checks failed
+    tolerances: list[float] = field(default_factory=list)  # that applied to each sample of the history
 
 
 def judge(simulation: Simulation) -> Verdict:
@@ -130,7 +140,8 @@ def judge(simulation: Simulation) -> Verdict:
         try:
             if group.has_reading.any() or not has_readings:
                 score = _checked(behaviour.score(group))
-                _add_columns(verdict.columns, score, group, network.size)
+                _add_columns(verdict.columns, score.columns, group, network.size)
+                _add_columns(verdict.errors, _final_errors(simulation, group, score), group, network.size)
                 if not described:
                     verdict.score = score
                     verdict.metrics, described = dict(score.metrics), True
@@ -138,6 +149,7 @@ def judge(simulation: Simulation) -> Verdict:
             for name, error, allowed in _errors(group, score):
                 worst[name] = max(worst.get(name, 0.0), error)
                 passed.append(allowed)
+                verdict.failed |= set() if allowed else {name}
                 if not (allowed or verdict.reason or simulation.clock.expired):
                     verdict.reason = _reason(group, score)
         except Exception as error:
@@ -172,11 +184,48 @@ def _checked(score: Any) -> Score:
     return score
 
 
-def _add_columns(columns: dict[str, Floats], score: Score, group: Group, size: int) -> None:
-    for name, values in score.columns.items():
+def _add_columns(columns: dict[str, Floats], new: Mapping[str, Any], group: Group, size: int) -> None:
+    for name, values in new.items():
         if name not in columns:
             columns[name] = np.full((size, *np.shape(values)[1:]), math.nan)
         columns[name][group.rows] = values
+
+
+def _errors_at(time: float, estimates: Floats, score: Score) -> Floats:
+    target = np.asarray(score.truth_at(time) if score.truth_at else score.exact, float)
+    return relative_errors(estimates, target, error_scale(target, score.floor))
+
+
+def _final_errors(simulation: Simulation, group: Group, score: Score) -> dict[str, Floats]:
+    if (score.exact is None and score.truth_at is None) or np.isnan(
+        estimates := group.reported("estimate")
+    ).all():
+        return {}
+    if not score.truth_at and np.asarray(score.exact).shape not in (estimates.shape, estimates.shape[1:]):
+        return {}  # `_errors` says what is wrong
+    return {"error": _errors_at(simulation.clock.now, estimates, score).reshape(group.size, -1).max(axis=1)}
+
+
+def tolerances(simulation: Simulation, verdict: Verdict) -> list[float]:
+    """For each sample of the history. A moving truth has none, unless the score names one."""
+    score = verdict.score
+    if simulation.onlooker.pictures:  # the errors of tracking are in the readings' unit
+        return [math.nan] * len(verdict.history)
+    if score.exact is None:
+        reported = score.tolerance if score.truth_at else None
+    elif score.truth_at:
+        reported = None  # its tolerance is for `exact`
+    else:
+        reported = simulation.scenario.consensus.tolerance if score.tolerance is None else score.tolerance
+
+    @cache
+    def in_phase(number: int) -> float:
+        outcome = simulation.truth.outcomes(number)[0]
+        exempt = outcome.call.rounds is not None and (score.exact is not None or score.checks)
+        return math.nan if exempt else outcome.tolerance
+
+    outside = math.nan if reported is None else float(reported)
+    return [outside if math.isnan(each.phase) else in_phase(int(each.phase)) for each in verdict.history]
 
 
 def _tallies(group: Group, score: Score) -> tuple[Tally, ...]:
@@ -230,19 +279,24 @@ def _with_reported_errors(simulation: Simulation, group: Group, score: Score) ->
     estimates = np.full_like(group.reported("estimate"), math.nan)
     pending = [report for report in reversed(simulation.journal.reports.all) if "estimate" in report.names]
     times = np.ascontiguousarray(group._records[..., -1]) if score.estimate_in else np.zeros(0)
+    crashes = [switch for switch in reversed(simulation.recorder.remarks.switches) if not switch.up]
+    reported_at = np.zeros(group.size)
     for sample in simulation.history.samples:
         if math.isnan(sample.phase) or score.truth_at:
-            sample = sample._replace(phase=math.nan, error_rms=math.nan, error_max=math.nan)
+            sample = sample._replace(phase=math.nan, error_rms=math.nan, error_max=math.nan, shown=None)
             while pending and pending[-1].time <= sample.time:
                 if place[(report := pending.pop()).node] >= 0:
                     estimates[place[report.node]] = report.get("estimate")
+                    reported_at[place[report.node]] = report.time
+            while crashes and crashes[-1].time <= sample.time:  # a node loses its estimate with its memory
+                if (row := place[(crash := crashes.pop()).node]) >= 0 and reported_at[row] <= crash.time:
+                    estimates[row] = math.nan
             if score.estimate_in and group._records.size:
                 taken = np.count_nonzero(times <= sample.time, axis=1)
                 latest = group.recorded()[np.arange(group.size), taken - 1, score.estimate_in]
                 estimates[taken > 0] = latest[taken > 0].reshape(-1, *estimates.shape[1:])
             if not np.isnan(estimates).all():
-                target = np.asarray(score.truth_at(sample.time) if score.truth_at else score.exact, float)
-                errors = relative_errors(estimates, target, error_scale(target, score.floor))
+                errors = _errors_at(sample.time, estimates, score)
                 rms, largest = rms_and_max(errors)
                 shown = np.where(places >= 0, worst_by_node(errors, places), math.nan) if sampler else None
                 sample = sample._replace(error_rms=rms, error_max=largest, shown=shown)

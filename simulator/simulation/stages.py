@@ -29,7 +29,7 @@ from simulator.simulation.casting import cast_roles, with_role, without_readings
 from simulator.simulation.history import Sample
 from simulator.simulation.recorder import Write
 from simulator.simulation.results import Results, collect
-from simulator.simulation.scoring import judge
+from simulator.simulation.scoring import Verdict, judge
 from simulator.simulation.stepping import Simulation
 from simulator.simulation.tracking_verdict import add_energy, judge_tracking
 
@@ -126,7 +126,7 @@ def _check_memory(scenario: Scenario, nodes: float, links: float) -> None:
 def simulate(
     loaded: Loaded,
     open_trace: OpenTrace | None = None,
-    keep_sample: Callable[[Simulation, list[Sample]], None] | None = None,
+    keep_sample: Callable[[Simulation, Verdict], None] | None = None,
     show_progress: Callable[[Sample, float], None] | None = None,
 ) -> Results:
     """One run, which may write a trace, and the sample for the report."""
@@ -157,7 +157,7 @@ def simulate(
             if tracked:
                 add_energy(results.summary)
             if keep_sample:
-                keep_sample(simulation, verdict.history)
+                keep_sample(simulation, verdict)
         _explain(simulation, results)
         simulation.release()
     results.meta = times

@@ -42,7 +42,8 @@ def run_sweep(
         ) from error
     results.resumed, results.meta = (
         resumed,
-        plan.meta | {"wall_seconds": {"sweep": time.perf_counter() - started}},
+        plan.meta
+        | {"name": Path(plan.document.name).stem, "wall_seconds": {"sweep": time.perf_counter() - started}},
     )
     if folder:
         results.folder = _save(plan, Destination(folder, numbered=True), results, plots)
@@ -114,5 +115,5 @@ def _save(plan: Plan, destination: Destination, results: SweepResults | None, pl
             from simulator.sweep.plots import draw_plots
 
             draw_plots(staging, results)
-            write_page(staging, staging / REPORT, sorted(path.name for path in staging.iterdir()))
+            write_page(staging, staging / REPORT, results.meta["name"])
         return destination.commit(staging, results.meta if results else plan.meta, replaces=bool(results))

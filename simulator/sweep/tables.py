@@ -11,10 +11,11 @@ import numpy as np
 
 from simulator.base.arrays import Floats, Table
 from simulator.base.errors import InputError, suggest
+from simulator.base.intervals import reach
 from simulator.output.notebook import as_frame, showable
 from simulator.output.row import TOTALS
 from simulator.sweep.plan import Plan
-from simulator.sweep.series import mean_curves, reach
+from simulator.sweep.series import mean_curves
 from simulator.sweep.worker import HISTORY
 
 if TYPE_CHECKING:

@@ -22,9 +22,10 @@ from simulator.trace.query import Trace
 
 if TYPE_CHECKING:
     from simulator.scenario.model import Loaded
+    from simulator.simulation.results import Results
 
 log = logging.getLogger("motesim")
-_OTHERWISE = "For a trace of a new run, give `simulate` the folder's scenario.yaml and --trace."
+_OTHERWISE = "For a new run, give `simulate` the folder's scenario.yaml, with --trace for a trace."
 
 
 class _Recorded(NamedTuple):
@@ -57,13 +58,24 @@ def open_trace(
     name = TRACE.replace(".", f"{label}.")
     if name not in saved.files or not (path / name).exists():
         loaded = _load(saved, recorded, full, trust)
+        from simulator.trace.writer import trace_writer
+
         log.warning("Running it again to trace it. The trace is kept as %s.", path / name)
         with saved.adding(name) as file:
-            _replay(saved, loaded, recorded, file)
+            _replay(saved, loaded, recorded, partial(trace_writer, file))
     trace = Trace(path / name)
     if trace.recorded.limited:
         log.warning("The scenario limited this trace. For every event, add --full.")
     return trace
+
+
+def run_again(saved: Saved, trust: bool) -> tuple["Loaded", "Results"]:
+    """A single run's results as objects, checked against those that it saved."""
+    with saved.reading():
+        recorded = _one_run(saved, None)
+    loaded = _load(saved, recorded, False, trust)
+    log.warning("Running it again, for the plots that need more than its files hold.")
+    return loaded, _replay(saved, loaded, recorded, None)
 
 
 def _one_run(saved: Saved, row: int | None) -> _Recorded:
@@ -132,18 +144,17 @@ def _require_seals(saved: Saved, files: dict[Path, bytes]) -> None:
         others = [saved.path.resolve() / name for name in saved.meta["inputs"] if name.endswith(".py")]
         names = dict.fromkeys([*foreign, *([] if len(foreign) < len(files) else others)])
         raise InputError(
-            f"there is no such trace in {saved.path} yet, and making it would run Python code that no run "
+            f"this needs a replay of the run in {saved.path}, which would run Python code that no run "
             f"of yours saved there: {', '.join(map(str, names))}.\n"
             "If you trust that code, add --trust (in Python, trust=True)."
         )
 
 
-def _replay(saved: Saved, loaded: "Loaded", recorded: _Recorded, file: Path) -> None:
+def _replay(saved: Saved, loaded: "Loaded", recorded: _Recorded, open_writer: Any) -> "Results":
     from simulator.output.row import as_row
     from simulator.simulation.stages import simulate
-    from simulator.trace.writer import trace_writer
 
-    results, expected = simulate(loaded, partial(trace_writer, file)), recorded.results
+    results, expected = simulate(loaded, open_writer), recorded.results
     if recorded.run is not None:
         found = as_row(results).items()
         differ = [
@@ -155,10 +166,11 @@ def _replay(saved: Saved, loaded: "Loaded", recorded: _Recorded, file: Path) -> 
         differ = [name for name, value in results.summary.items() if expected.get(name) != value]
     if differ:
         raise MotesimError(
-            f"the replay differs from the run in {saved.path}, in {listed(differ)}, so its trace is not "
+            f"the replay differs from the run in {saved.path}, in {listed(differ)}, so nothing of it is "
             "kept. A plug-in may use randomness or files of its own, or this machine may round differently."
             f"\n{_OTHERWISE}"
         )
+    return results
 
 
 def _agrees(value: Any, cell: str | None) -> bool:

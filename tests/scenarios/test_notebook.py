@@ -103,7 +103,7 @@ def test_results_give_frames_figures_and_html_in_which_text_stays_text(tmp_path,
     results = simulator.run(scenario)
     assert isinstance(results, simulator.Results)
     assert (results.frame()["id"].tolist(), results.frame("mine")["a"].tolist()) == (["0", "1"], [1, 2])
-    assert list(figures := results.figures()) == ["network", "error", "own"]
+    assert list(figures := results.figures()) == ["own", "error", "network"]
     assert figures["own"].axes[0].lines[0].get_ydata().tolist() == [1, 2]
     assert "&lt;script&gt;" in results._repr_html_() and "<b>" not in results._repr_html_()
     with pytest.raises(InputError, match="Did you mean 'links'"):

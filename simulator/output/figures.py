@@ -1,0 +1,95 @@
+"""Figures fit for a paper's column, and their files: PNG, PDF, SVG, and the numbers as CSV."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from cycler import cycler
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from simulator.base.errors import blame
+from simulator.output.plot_data import plot_data
+from simulator.output.tables import write_table
+from simulator.output.words import CAPTIONS
+
+COLUMN, TWO_COLUMNS = 3.5, 7.16  # inches
+HEIGHT = 2.7
+MOST_VECTORS = 5000  # dots, cells or strokes of one kind, beyond which a PDF or an SVG holds them as pixels
+EXACT = 1e-16  # where a logarithmic axis shows zero
+MARKERS = "osD^vP<X>*"
+# The first seven are Okabe and Ito's, which readers who are colour-blind can tell apart.
+_COLOURS = "#0072b2 #d55e00 #009e73 #cc79a7 #e69f00 #56b4e9 #000000 #882255 #999933 #777777"
+DASHES: list[Any] = [
+    *("-", "--", "-.", ":"),
+    *((0, dashes) for dashes in ((7, 2), (4, 1, 1, 1, 1, 1), (2, 2), (7, 1, 2, 1), (1, 3), (4, 4))),
+]
+STYLE: Any = {
+    "axes.prop_cycle": cycler(color=_COLOURS.split(), linestyle=DASHES),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 8,
+    "axes.formatter.limits": (-4, 5),
+    "figure.titlesize": 8,
+    "figure.labelsize": 8,
+    "font.size": 8,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "legend.columnspacing": 1.2,
+    "legend.handlelength": 2.6,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 4,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "savefig.dpi": 240,
+    "pdf.fonttype": 42,  # TrueType: publishers refuse the default, Type 3
+    "svg.hashsalt": "motesim",  # or each file would get other ids
+}
+
+
+def new_figure(caption: str = "", height: float = HEIGHT) -> Figure:
+    """A figure's label is its caption."""
+    figure = Figure((COLUMN, height), layout="constrained")
+    figure.set_label(caption)
+    return figure
+
+
+def legend_below(figure: Figure) -> None:
+    """One for all panels, in as many columns as fit. The figure grows to hold it."""
+    entries = {
+        label: handle
+        for axes in figure.axes
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    if entries:
+        columns = max(1, 58 // (9 + max(map(len, entries))))
+        figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+        figure.set_figheight(figure.get_figheight() + 0.15 * (len(entries) // columns))
+
+
+def save_figures(folder: Path, figures: Iterable[tuple[str, Figure]]) -> None:
+    """They come in order of importance, which the list of captions keeps."""
+    captions = {}
+    with rc_context(STYLE):
+        for name, figure in figures:
+            try:
+                _save(folder, name, figure)
+            except (ValueError, TypeError) as error:  # such as a label whose mathematics does not parse
+                raise blame(error, f"while drawing {name}.png") from error
+            captions[name] = figure.get_label()
+    (folder / CAPTIONS).write_text(json.dumps(captions, indent=2) + "\n", "utf-8")
+
+
+def _save(folder: Path, name: str, figure: Figure) -> None:
+    write_table(folder / f"{name}.plot.csv", plot_data(figure))
+    for axes in figure.axes:
+        for collection in axes.collections:
+            values = collection.get_array()
+            count = values.size if values is not None else len(collection.get_paths())
+            if max(count, len(collection.get_offsets())) > MOST_VECTORS:  # type: ignore[arg-type]
+                collection.set_rasterized(True)
+    figure.savefig(folder / f"{name}.png")
+    figure.set_layout_engine(None)  # laying out takes longer than drawing, so it is done once
+    figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
+    figure.savefig(folder / f"{name}.svg", metadata={"Date": None})

@@ -1,0 +1,174 @@
+"""The files behind the report: the sample, the history, and the plots."""
+
+import json
+import re
+
+import numpy as np
+import pandas
+import pytest
+from support import read_trace, simulate, sized
+
+import simulator
+from simulator.reporting import add_report
+from simulator.simulation import sampler
+
+SMALL = {"network": sized("geometric", 12, degree=5), "radio": {"loss": 0.3}, "nodes": "average"}
+
+
+def captions(folder):
+    return json.loads((folder / "plots.json").read_text("utf-8"))
+
+
+@pytest.mark.parametrize("name", ["crash", "epochs", "delay", "asleep", "sweep"])
+def test_every_plot_is_fit_for_a_paper(folder, name):
+    assert set(captions(folder(name))) == {path.stem for path in folder(name).glob("*.png")}
+    for plot, caption in captions(folder(name)).items():
+        pdf, svg = (
+            (folder(name) / f"{plot}.pdf").read_bytes(),
+            (folder(name) / f"{plot}.svg").read_text("utf-8"),
+        )
+        assert re.search(rb"/MediaBox \[ 0 0 (\S+)", pdf)[1] == b"252"  # 3.5 inches
+        assert b"/FontFile2" in pdf and b"/Type3" not in pdf
+        assert 'width="252pt"' in svg and "Status" not in svg
+        assert caption.endswith(".")
+        numbers = pandas.read_csv(folder(name) / f"{plot}.plot.csv")
+        assert len(numbers) and not numbers["line"].str.fullmatch(r"line \d+").any()
+
+
+def test_lines_differ_by_more_than_colour_and_axes_have_labels(plugin):
+    own = plugin("""
+        class Mine(Behaviour):
+            def run(self, sensor):
+                yield sensor.sleep(1)
+            def score(self, group):
+                return Score(series={"loss": [3, 2, 1], "loss_theory": [3, 2, 0]})
+    """)
+    for keys in (
+        {"nodes": own},
+        {"nodes": "parametric"},
+        {"nodes": "size", "runs": 2, "sweep": {"radio.loss": [0, 0.1], "nodes.samples": [9, 10, 11]}},
+    ):
+        for figure in simulator.run(SMALL | keys).figures().values():
+            for axes in [axes for axes in figure.axes if axes.axison and axes.get_label() != "<colorbar>"]:
+                looks = {
+                    line.get_label(): (str(line._unscaled_dash_pattern), line.get_marker())
+                    for line in axes.lines
+                }
+                assert len(set(looks.values())) == len(looks)
+                assert axes.get_xlabel() and axes.get_ylabel()
+
+
+def test_a_plots_csv_holds_the_numbers_of_the_tables(folder):
+    drawn, epochs = (pandas.read_csv(folder("epochs") / name) for name in ("size.plot.csv", "epochs.csv"))
+    lines = dict(list(drawn.groupby("line")))
+    assert lines["estimate"]["y"].tolist() == epochs["estimate"].tolist()
+    assert lines["95% interval"][["y", "y_end"]].values.tolist() == epochs[["lower", "upper"]].values.tolist()
+    up = lines["nodes that are up"]
+    assert (up["x"][up["y"] < 12].min(), up["y"].iloc[-1]) == (280, 6)
+    drawn, summary = (
+        pandas.read_csv(folder("sweep") / name) for name in ("mean-transmissions.plot.csv", "summary.csv")
+    )
+    means = drawn[drawn["line"].str.fullmatch(r"time_limit = [\d.]+")]
+    assert sorted(means["y"]) == sorted(summary["transmissions"])
+    assert (drawn["line"] == "includes runs that did not converge").sum() == 2
+
+
+def test_each_epochs_error_is_against_its_own_truth(folder):
+    history, epochs = (pandas.read_csv(folder("epochs") / f"{name}.csv") for name in ("history", "epochs"))
+    assert epochs["truth"].tolist() == [12, 6, 6]
+    for epoch in epochs.itertuples():
+        last = history[history["time"] < epoch.time + 300].iloc[-1]
+        assert last["error_max"] == pytest.approx(abs(epoch.estimate / epoch.truth - 1))
+    assert history["tolerance"].isna().all()
+
+
+def test_a_nodes_error_is_its_distance_from_the_truth(folder):
+    nodes, metrics = (
+        pandas.read_csv(folder("busy") / "nodes.csv"),
+        json.loads((folder("busy") / "summary.json").read_text())["metrics"],
+    )
+    assert nodes["error"].tolist() == pytest.approx(
+        (nodes["estimate"] / metrics["truth"] - 1).abs().tolist(), abs=1e-15
+    )
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"network": sized("ring", 9)},
+        {"nodes": "size"},
+        {"runs": 2, "nodes": "max", "sweep": {"radio.loss": [0, 0.5]}},
+    ],
+)
+def test_the_command_draws_the_same_plots_later(tmp_path, keys, caplog):
+    first, later = (
+        simulator.run(SMALL | keys, out=tmp_path / str(plots), plots=plots).folder for plots in (True, False)
+    )
+    assert not list(later.glob("*.png"))
+    assert add_report(later) == later / "report.html"
+    assert list(captions(later)) == list(captions(first))
+    for name in captions(first):
+        one, other = (pandas.read_csv(each / f"{name}.plot.csv") for each in (first, later))
+        columns = ["line", "x", "y"] if name != "network" else ["x", "y"]
+        if name == "network":
+            one, other = (
+                each[each["line"] == "nodes"].round(3).sort_values(["x", "y"]) for each in (one, other)
+            )
+        pandas.testing.assert_frame_equal(
+            one[columns].reset_index(drop=True), other[columns].reset_index(drop=True), atol=2e-3
+        )
+    assert ("Running it again" in caplog.text) == (keys == {"nodes": "size"})
+
+
+def test_plots_that_need_a_replay_wait_until_it_is_allowed(tmp_path, plugin, monkeypatch, caplog):
+    own = plugin("""
+        class Mine(Behaviour):
+            def run(self, sensor):
+                yield sensor.sleep(1)
+            def score(self, group):
+                return Score(figures={"own": lambda figure, _: figure.subplots().plot([1, 2])})
+    """)
+    out = simulator.run(SMALL | {"nodes": own}, out=tmp_path / "out", plots=False).folder
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another user"))
+    add_report(out)
+    assert (list(captions(out)), "--trust" in caplog.text) == (["error", "network"], True)
+    add_report(out, trust=True)
+    assert list(captions(out)) == ["own", "error", "network"]
+
+
+def test_the_sample_knows_its_gaps(folder):
+    with np.load(folder("busy") / "replay.npz") as file:
+        covered, kept = file["covered"], file["arrived"][file["cause"] < 0]
+    times = read_trace(folder("busy"), "receive")["time"]
+    inside = [(start < times) & (times < end) for start, end in covered]
+    assert 0 < np.sum(inside) < len(times)
+    assert set(times[np.any(inside, axis=0)]) <= set(kept)
+
+
+def test_the_sample_is_bounded_and_true_to_the_trace(tmp_path, monkeypatch):
+    monkeypatch.setattr(sampler, "MOST_NODES", 20)
+    monkeypatch.setattr(sampler, "MOST_BURSTS", 30)
+    simulator.run(SMALL, {"network.size": 60}, out=tmp_path, trace=True)
+    with np.load(tmp_path / "replay.npz") as file:
+        sample = dict(file)
+    ids, trace = (
+        np.array(sample["ids"].tobytes().decode().split("\0")),
+        read_trace(tmp_path, "receive", "drop"),
+    )
+    assert (len(ids), len(sample["times"]) <= 30) == (20, True)
+    assert 0 < len(sample["cause"]) <= 30 * 3 * sampler.BURST
+    kept = zip(
+        sample["arrived"], ids[sample["source"]], ids[sample["target"]], sample["cause"] < 0, strict=True
+    )
+    assert set(kept) <= set(
+        zip(trace["time"], trace["source"], trace["target"], trace["event"] == "receive", strict=True)
+    )
+    assert "a patch of 20 of the 60 nodes" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_folder_that_is_not_whole_gets_a_message(tmp_path):
+    assert "holds no results" in simulate("report", tmp_path).stderr
+    simulator.run(SMALL, out=tmp_path, plots=False)
+    (tmp_path / "replay.npz").write_text("cut")
+    done = simulate("report", tmp_path)
+    assert (done.returncode, "not whole" in done.stderr) == (2, True)
