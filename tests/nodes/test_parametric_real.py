@@ -65,7 +65,7 @@ def test_a_trend_over_years_is_that_of_least_squares(tmp_path):
         results.nodes["upper_1"] - results.nodes["lower_1"], 2 * stats.t.ppf(0.975, 52) * LINE.stderr
     )
     assert set(results.nodes["size_guess"]) == {54}
-    assert set(results.summary["given"]) == {"neighbours", "diameter_bound"}
+    assert set(results.summary["given"]) == {"neighbours", "diameter_bound", "protocol"}
     assert not {"guarantees", "share_gaining", "guess_min"} & {*results.metrics, *results.nodes}
     assert (tmp_path / "a/residuals.png").exists()
     simulator.run(tmp_path / "a/scenario.yaml", out=tmp_path / "b", plots=False)

@@ -184,6 +184,7 @@ def test_slotted_senders_of_a_fixed_chance(play):
 @pytest.mark.parametrize("nodes", [{"kind": "average", "dimension": 12}, {"kind": "size", "samples": 200}])
 def test_long_vectors_travel_in_whole_frames_at_a_pace_that_fits(tmp_path, nodes):
     scenario = {"network": sized("complete", 12), "radio": "ieee802154", "nodes": nodes}
+    scenario["consensus"] = {"average": "flow-updating"}  # whose frames are always full
     summary = simulator.run(scenario, out=tmp_path, trace=True, plots=False).summary
     sends = read_trace(tmp_path, "send")
     assert summary["status"] == "converged"
