@@ -14,6 +14,7 @@ from simulator.engine.consensus.adapter import copy
 from simulator.engine.consensus.stopping import spoil_epoch
 from simulator.engine.events import next_due, schedule, wake
 from simulator.engine.frames import ID_BYTES, SEQUENCE_BYTES, new_frame
+from simulator.engine.jit.inlining import rare
 from simulator.engine.state import (
     BEACON,
     BEACON_DUE,
@@ -55,6 +56,7 @@ def send_beacon(world: World, node: int, boots: int) -> None:
     schedule_beacon(world, node)
 
 
+@rare
 def post_beacon(world: World, node: int, named: int) -> None:
     mote = world.motes[node]
     mote.beacons += 1
@@ -80,6 +82,7 @@ def hear_beacon(world: World, frame: Any, link: int) -> None:
         relink(world, GAIN if wanted else LOSE, world.targets[link], world.back[link])
 
 
+@rare
 def relink(world: World, change: int, node: int, link: int) -> None:
     """Add the link's target to the end of the node's neighbours, or move the last one into its place."""
     me, incoming = world.nodes[node], world.back[link]

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from simulator.base.arrays import NONE
+from simulator.engine.jit.inlining import rare
 from simulator.engine.state import ALARM, ALARM_KINDS, CUE_DUE, LOOKAHEAD, RADIO, Slice, World, as_slice
 
 REACH = 48  # how far from the lane's end an event may be put in
@@ -158,6 +159,7 @@ def start_ticking(world: World, piece: Slice, node: int) -> None:
     wind_clock(world)
 
 
+@rare
 def stop_ticking(world: World, piece: Slice, node: int) -> None:
     status, member = world.status[0], piece.members[node]
     member.timer = 0

@@ -10,6 +10,7 @@ from typing import Any
 
 from simulator.engine.beacons import REMEMBERED, post_beacon, relink, schedule_beacon
 from simulator.engine.jit.indexing import part
+from simulator.engine.jit.inlining import rare
 from simulator.engine.state import BEACON, LOSE, World
 
 FRAMES, INTERVALS = 32, 4  # a node looks for silent neighbours after so many of both
@@ -38,6 +39,7 @@ def hear_probe(world: World, frame: Any, link: int) -> None:
         _keep_watch(world, node)
 
 
+@rare
 def _keep_watch(world: World, node: int) -> None:
     if not world.vigils[node].scheduled:
         world.vigils[node].scheduled = True

@@ -8,6 +8,7 @@ from simulator.base.events import ESTIMATE
 from simulator.engine.consensus.stopping import estimate
 from simulator.engine.events import watch_room
 from simulator.engine.jit.indexing import part, prefetch
+from simulator.engine.jit.inlining import rare
 from simulator.engine.state import Slice, World, as_slice
 
 
@@ -25,6 +26,7 @@ def trace_row(world: World, event: int, source: int, target: int) -> Any:
     return row
 
 
+@rare
 def trace_frame(world: World, event: int, frame: Any, link: int, cause: int) -> Any:
     row = trace_row(world, event, frame.source, NONE if link == NONE else world.targets[link])
     row.message, row.bytes, row.phase, row.cause = frame.message, frame.bytes, frame.phase, cause
@@ -41,6 +43,7 @@ def take_values(world: World, count: int) -> int:
     return status.valued - count
 
 
+@rare
 def trace_payload(world: World, piece: Slice, offset: int, rows: int) -> None:
     """For the row that comes next."""
     width = piece.payload.shape[1]
@@ -49,6 +52,7 @@ def trace_payload(world: World, piece: Slice, offset: int, rows: int) -> None:
         values[k] = piece.info[0].sign * piece.cells[offset * width + k]
 
 
+@rare
 def trace_estimate(world: World, piece: Slice, node: int, message: int) -> None:
     info = piece.info[0]
     values = part(world.trace_values, take_values(world, info.entries), info.entries)

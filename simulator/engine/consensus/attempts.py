@@ -7,6 +7,7 @@ its own input. Whoever hears a higher attempt joins it in the same way, and fram
 from simulator.engine.consensus.adapter import copy
 from simulator.engine.consensus.stopping import EVERY_ROUND
 from simulator.engine.jit.indexing import part
+from simulator.engine.jit.inlining import rare
 from simulator.engine.state import BY_ROUNDS, START, Slice, World
 
 ATTEMPT_BYTES = 1
@@ -22,6 +23,7 @@ def is_spoilt(world: World, piece: Slice, node: int) -> bool:
     return member.attempt < MOST_ATTEMPTS and (speakers < member.speakers or member.round_number > 1)
 
 
+@rare
 def begin_attempt(world: World, piece: Slice, node: int, attempt: int) -> None:
     member, me = piece.members[node], world.nodes[node]
     member.attempt, member.speakers, member.timer = attempt, 0, 0

@@ -26,6 +26,7 @@ from simulator.engine.frames import (
     take_rows,
 )
 from simulator.engine.jit.indexing import part
+from simulator.engine.jit.inlining import rare
 from simulator.engine.state import (
     ABSENT,
     AGREED,
@@ -83,6 +84,7 @@ def answer(world: World, piece: Slice, node: int) -> None:
         info.pending += 1
 
 
+@rare
 def send_final(world: World, piece: Slice, node: int) -> None:
     agreed = piece.members[node].stage == AGREED
     index = new_phase_frame(world, piece, FINAL if agreed else CUT, node, NONE)

@@ -10,6 +10,7 @@ import math
 from simulator.base.arrays import NONE, Array
 from simulator.engine.events import stop_ticking, wake
 from simulator.engine.jit.indexing import part
+from simulator.engine.jit.inlining import rare
 from simulator.engine.state import (
     AGREED,
     ALL_WITHIN,
@@ -47,6 +48,7 @@ def count_running(world: World, piece: Slice, node: int, change: int) -> None:
     piece.resting[world.nodes[node].group] -= change
 
 
+@rare
 def finish(world: World, piece: Slice, node: int, stage: int) -> None:
     """Hand `piece.values[node]` to the behaviour, unless it has it already, and move to `stage`."""
     member = piece.members[node]
@@ -102,6 +104,7 @@ def may_adopt(world: World, piece: Slice, node: int, entry: int) -> bool:
     return companions == 0
 
 
+@rare
 def consult_oracle(world: World, piece: Slice, node: int) -> None:
     """The oracle: keep count of the nodes that are outside the tolerance."""
     member, group = piece.members[node], world.nodes[node].group

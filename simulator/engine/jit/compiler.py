@@ -154,6 +154,7 @@ class _Linker:
         scope = dict(original.__globals__)
         cells = tuple(CellType() for _ in original.__closure__ or ())
         copy = FunctionType(original.__code__, scope, original.__name__, original.__defaults__, cells)
+        vars(copy).update(vars(original))
         self.done[key] = copy if self.digest is None else self._jit(copy, checked, options)
         for name in set(_names(original.__code__)) & scope.keys():
             scope[name] = self._value(scope[name], checked)
@@ -175,7 +176,7 @@ class _Linker:
         # A slip in a user's handler must raise, not corrupt memory; and theirs may allocate arrays.
         defaults: dict[str, Any] = {"boundscheck": checked, "_nrt": checked, "error_model": "numpy"}
         if not (checked or options):
-            return inlined(function, defaults | _INNER)
+            return inlined(function, defaults | _INNER | {"forceinline": not hasattr(function, "is_rare")})
         defaults["pipeline_class"] = Interruptible if checked else ForwardIndexing
         return numba.njit(**defaults | (options or _INNER))(function)
 

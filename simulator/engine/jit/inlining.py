@@ -47,6 +47,12 @@ def _widened(kind: Any) -> Any:
     return types.boolean if isinstance(kind, types.Boolean) else kind
 
 
+def rare(function: Any) -> Any:
+    """Mark a function that plain runs seldom call. Inlining it everywhere would only slow the compiler."""
+    function.is_rare = True
+    return function
+
+
 def inlined(function: FunctionType, options: dict[str, Any]) -> Any:
     """In place of `numba.njit(**options)(function)`."""
     return _Widening(function, targetoptions=options | {"nopython": True}, pipeline_class=_Inlined)
