@@ -7,6 +7,7 @@ class Pairwise(Protocol):
     """Meet a random neighbour half way. The sum survives delay, but a lost reply biases the average."""
 
     computes = "average"
+    replies = True
     assumes = ("no loss", "two-way links", "a fixed network")
 
     @staticmethod

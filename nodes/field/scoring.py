@@ -131,8 +131,7 @@ def _averaged(keys: FieldKeys, group: Group, node: int, model: Model, rows: Floa
     basis = model.basis(keys, method, math.nan).first(len(answer.field.coefficients))
     features, values, eigenvalues = basis(rows[:, :-1]), rows[:, -1] - mean, basis.eigenvalues
     gram, z = features.T @ features / count, values @ features / count
-    counted = keys.counting.evidence(group.consensus(answer.first_phase)) if keys.counts else None
-    sensors = sensor_counts(keys, keys.counting.estimates(counted) if counted else {})
+    sensors = sensor_counts(keys, keys.exact_count(group, answer.first_phase) if keys.counts else {})
     guess = sensors.guess * count / len(group.readings)
     penalty = (group.reported("gamma")[node] if keys.tune else model.gamma) / guess
     if method == "matrix":

@@ -115,7 +115,8 @@ class Counting(Settings):
         if (count := sum(not math.isnan(value) for value in seen)) < self.kept:  # Remark 42, corrected
             return Evidence(math.nan, size=count)
         gaps = np.sum([sets[:, side, kept - 1] for side, kept in enumerate(filter(None, self.sides))], axis=0)
-        return Evidence(-float(np.log1p(-gaps).sum()), estimators.unbiased_from_gaps(gaps, self.kept))
+        with np.errstate(divide="ignore"):  # a slice that has heard no one yet leaves a gap of 1
+            return Evidence(-float(np.log1p(-gaps).sum()), estimators.unbiased_from_gaps(gaps, self.kept))
 
     def estimates(self, evidence: Evidence, cut_short: bool = False) -> dict[str, float]:
         """Every estimate and limit, NaN where there is none. Unfinished consensus gives no upper limits."""

@@ -1,11 +1,12 @@
 """`size_guess`, for any behaviour whose estimator needs the number of sensors that hold readings."""
 
+import math
 from collections.abc import Generator
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from nodes.size.counting import Counting
+from nodes.size.counting import Counting, Evidence
 from simulator import Behaviour, Group, Sensor, expecting
 
 SizeGuess = Annotated[
@@ -42,5 +43,8 @@ class GuessesSize(Behaviour):
         """The estimates and limits of the count, for a behaviour that needs more than the guess."""
         return self.counting.count(sensor, sensor.has_reading)
 
-    def exact_count(self, group: Group) -> dict[str, float]:
-        return self.counting.estimates(self.counting.evidence(group.consensus(0)))
+    def exact_count(self, group: Group, phase: int = 0) -> dict[str, float]:
+        """The true number stands in for a count that some node never entered."""
+        if (result := group.consensus(phase)) is None:
+            return self.counting.estimates(Evidence(math.nan, size=int(group.has_reading.sum())))
+        return self.counting.estimates(self.counting.evidence(result))

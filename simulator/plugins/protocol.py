@@ -136,6 +136,7 @@ class Protocol(Component):
     listens_early: ClassVar[bool] = False  # `packet` may run before `start`, on zeroed state
     merges_sets: ClassVar[bool] = False  # `packet` uses merge_extremes, so it can serve `keep`
     stops_itself: ClassVar[bool] = False  # it calls `finish`, in place of the rounds rule
+    replies: ClassVar[bool] = False  # it asks a random neighbour, which replies; the period leaves room
     heals: ClassVar[bool] = False  # it starts again by itself after a change, so the engine does not
     assumes: ClassVar[tuple[Assumption, ...]] = ("two-way links",)
     input_row: ClassVar[int | None] = None  # the row of state that takes a change of input, if one can

@@ -25,6 +25,7 @@ MARGIN = 4.0  # agreement is tighter than the tolerance, since all may agree sli
 ROUNDING = 1e-14  # of the largest input: floats may never agree more closely
 # The extreme inputs travel in a node's first frames, and then in one of so many.
 OPENING_TICKS, MOVING_TICKS, STILL_TICKS = 2, 4, 16
+GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 def _epoch_rounds(world: World, node: int) -> int:
@@ -100,7 +101,9 @@ def write_header(piece: Slice, node: int, header: Array) -> int:
     """Returns the frame's mark."""
     member, spread = piece.members[node], piece.spread[node]
     still = member.mark & ROUND_MASK > 0
-    inputs = member.ticks <= OPENING_TICKS or member.ticks % (STILL_TICKS if still else MOVING_TICKS) == 0
+    # At no fixed stride, which could keep step with the neighbours' turns in a full frame and miss some.
+    chosen = member.ticks * GOLDEN % 1 * (STILL_TICKS if still else MOVING_TICKS) < 1
+    inputs = member.ticks <= OPENING_TICKS or chosen
     if not (inputs or still):
         return 0
     row = TOP if inputs else HIGH

@@ -8,6 +8,8 @@ import math
 from bisect import bisect_right
 from functools import partial
 
+import numpy as np
+
 from simulator.engine.consensus.attempts import ATTEMPT_BYTES
 from simulator.engine.consensus.call import Call
 from simulator.engine.frames import HEADER_BYTES, ID_BYTES, NOTE_BYTES, ROUND_BYTES, VALUE_BYTES
@@ -44,6 +46,11 @@ def fit(
     if protocol.addressed_rows:  # neighbours take turns in a full frame
         sizes = (min(each, radio.frame_limit) for each in sizes)
     period = radio.least_period(len(slices), sum(each + FRAME_OVERHEAD for each in sizes), network)
+    if protocol.replies and radio.turns(network):  # the most asked node must fit its replies into its turns
+        asked = np.bincount(
+            network.target[network.mutual], 1 / network.degree[network.source[network.mutual]]
+        )
+        period *= 1 + math.ceil(asked.max(initial=0))
     return slices, period or radio.latency()
 
 
