@@ -134,7 +134,7 @@ def _estimates(counting: Counting, evidence: Evidence, cut_short: bool) -> dict[
         *estimators.Posterior._fields * bool(counting.prior),
     ]
     found = dict.fromkeys(names, evidence.size or math.nan)
-    if evidence.statistic > 0:
+    if 0 < evidence.statistic < math.inf:
         law_of_t = evidence.statistic, counting.shape, counting.kept
         found["lower"], found["upper"] = law.interval(*law_of_t, counting.confidence)
         found["ml"], found["integer"] = (

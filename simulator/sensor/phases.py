@@ -242,7 +242,10 @@ class Phases:
             self._remarks.add(self._clock.now, PHASE_END, node, None, phase.number)
         self._watcher.finished(phase, node)
         self._count_out(phase, node)
-        return phase, not (agreed or (phase.stop == state.BY_ORACLE and not self._clock.expired)), agreed
+        cut_short = not (agreed or (phase.stop == state.BY_ORACLE and not self._clock.expired))
+        # A rule that assumes a fixed network may leave neighbours with different results after a change.
+        doubtful = phase.stop == state.BY_PROTOCOL and "a fixed network" in phase.protocol.assumes
+        return phase, cut_short, agreed and not (doubtful and self._live.changing)
 
     def _count_out(self, phase: Phase, node: int) -> None:
         group = self._group[node]

@@ -1,10 +1,10 @@
-"""Combinations that once hung or failed, each cut down to its cause."""
+"""Combinations that are apt to hang or fail. Those with a number are draws that the sample would miss."""
 
 import pytest
+from combinations.test_combinations import attempt
 from support import sized
 
 import simulator
-from combinations.test_combinations import attempt
 
 
 @pytest.mark.parametrize("run", range(3))
@@ -23,3 +23,11 @@ def test_a_run_that_ends_before_all_have_begun_to_count_is_scored(nodes, limit):
 
 def test_the_range_of_the_inputs_reaches_neighbours_that_take_turns_in_a_frame(tmp_path):
     assert attempt(271, tmp_path) != "time_limit"
+
+
+def test_nodes_do_not_branch_on_a_tree_that_a_change_may_have_split(tmp_path):
+    assert attempt(1481, tmp_path) != "time_limit"
+
+
+def test_a_count_with_a_slice_that_heard_no_one_gives_no_estimate(tmp_path):
+    assert attempt(1947, tmp_path) == "inexact"
