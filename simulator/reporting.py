@@ -17,7 +17,8 @@ log = logging.getLogger("motesim")
 
 def add_report(path: Path, trust: bool = False) -> Path:
     saved = Saved(path)
-    if not any(name.endswith(".png") for name in saved.files) or _lacks_plots(saved):
+    has_plots = any(name.endswith(".png") and (path / name).exists() for name in saved.files)
+    if not has_plots or saved.meta.get("plots_missing"):  # the latter, if a replay was refused
         with TemporaryDirectory() as drawn:
             _draw(saved, Path(drawn), trust)
             for file in sorted(Path(drawn).iterdir()):
@@ -26,11 +27,6 @@ def add_report(path: Path, trust: bool = False) -> Path:
     with saved.adding(REPORT) as page, saved.reading():
         write_page(path, page, saved.meta.get("name") or path.resolve().name, saved.files)
     return path / REPORT
-
-
-def _lacks_plots(saved: Saved) -> bool:
-    """An earlier attempt could not replay the run."""
-    return bool(saved.meta.get("plots_missing"))
 
 
 def _draw(saved: Saved, folder: Path, trust: bool) -> None:

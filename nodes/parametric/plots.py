@@ -59,7 +59,7 @@ def guesses(
         ends = np.clip(intervals[name], left, right)
         axes.axvspan(*ends, color="C2", alpha=alpha, linewidth=0, label=f"all gain {words}")
     axes.set(xscale="log", yscale="log", xlim=(left, right))
-    axes.set(xlabel="guess of the number of sensors", ylabel="mean squared error (parameter's unit²)")
+    axes.set(xlabel="guess of the number of sensors", ylabel="mean squared error\n(parameter's unit²)")
     figure.legend(loc="outside lower center", ncols=2, columnspacing=0.6, handlelength=2)
     figure.set_figheight(3.3)
     figure.set_label("The network's error for each guess of its size, and the guesses at which all gain.")

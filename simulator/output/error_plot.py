@@ -26,7 +26,10 @@ def error_figure(history: Table, relative: bool) -> Figure:
             ("error_rms", "root mean square", "C0--"),
         ):
             _line(axes, x, np.maximum(_at(history[name], rows), EXACT), style, words)
-        if np.isfinite(allowed := _at(history["tolerance"], rows)).any():
+        allowed = _at(history["tolerance"], rows)
+        if len(levels := np.unique(history["tolerance"][known])) == 1 and levels[0] > 0:
+            axes.axhline(levels[0], color="k", linestyle=":", label="tolerance")
+        elif np.isfinite(allowed).any():
             _line(axes, x, np.maximum(allowed, EXACT), "k:", "tolerance")
         axes.set(xlabel=label, yscale="log" if known.any() else "linear", xlim=(0, None))
         axes.set_ylabel("relative error" if relative else "error (unit of the data)")

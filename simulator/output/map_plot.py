@@ -37,7 +37,7 @@ class Chart:
 
 
 def dot_area(count: int) -> float:
-    return float(np.clip(2600 / count, 0.3, 90))
+    return float(np.clip(max(2600 / count, 120 / count**0.5), 0.3, 90))
 
 
 def frame_map(axes: Any, placed: bool) -> None:

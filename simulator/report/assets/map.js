@@ -1,7 +1,7 @@
 // The network at one moment, with zoom.
 
 const canvas = byId("map"), view = { zoom: 1, x: 0, y: 0 }; // the centre, from the middle of the network
-const FLIGHT = 0.3, MOST_ZOOM = 200, MOST_LABELS = 150, MOST_CUT_OFF_LABELS = 30;
+const FLIGHT = 0.3, MOST_ZOOM = 200, MANY_LINKS = 20_000, MOST_LABELS = 150, MOST_CUT_OFF_LABELS = 30;
 const WITHIN = "#1b4f8f", NO_VALUE = "#c3c9d0";
 // From each quality up: the colour, the width and the dashes. The map among the plots has the same classes.
 const LINK_STYLES = [[0.9, "#b9c2cb", 1.4, []], [0.6, "#8f9aa6", 0.9, [5, 3]], [0, "#8f9aa6", 0.9, [1.5, 3]]];
@@ -83,6 +83,7 @@ function drawFieldBehind(pen) {
 
 function drawLinks(pen, at, moment) {
   const links = (moment === moments - 1 && sample.last_links) || sample.links, seen = at.map(inSight);
+  if (links.length > 2 * MANY_LINKS && radius() < 2) return; // they would be slow, and too fine to see
   const styles = LINK_STYLES.map(() => []), thinning = Math.min(1, radius() / 5);
   for (let k = 0; k < links.length; k += 2) {
     const [one, other] = [links[k], links[k + 1]], quality = sample.quality?.[k / 2] ?? 1;

@@ -3,14 +3,16 @@
 import csv
 import shutil
 from functools import cache
+from importlib.metadata import version
 from itertools import pairwise
 
 import pytest
-from support import SCENARIOS, needs_program, sized
+from support import ROOT, SCENARIOS, needs_program, sized
 
 import simulator
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+RELOAD_ON_BACK = {"browser.sessionhistory.max_total_viewers": 0}  # as when a page has left the cache
 SMALL = {"network": sized("geometric", 12, degree=5), "radio": {"loss": 0.3}, "nodes": "average"}
 ODD_IDS = [
     "</script><script>alert(1)</script>",
@@ -90,13 +92,20 @@ def playwright():
 def tab(request, playwright):
     """With a list of all that the page logs, throws, asks or fetches."""
     program, width = request.param
+    if (
+        program != "chromium"
+        and f"playwright=={version('playwright')}\n" not in (ROOT / "constraints.txt").read_text()
+    ):
+        pytest.skip("Firefox needs the Playwright of constraints.txt; newer ones send commands that it lacks")
     if program == "chromium":
         browser = playwright.chromium.launch(executable_path=shutil.which(program), args=QUIET)
     else:  # through WebDriver BiDi, which needs no special build
-        browser = playwright.firefox.launch(executable_path=shutil.which(program), channel="moz-firefox")
+        browser = playwright.firefox.launch(
+            executable_path=shutil.which(program), channel="moz-firefox", firefox_user_prefs=RELOAD_ON_BACK
+        )
     page, faults = browser.new_page(viewport={"width": width, "height": 844}), []
     for event in ("console", "pageerror", "dialog"):
-        page.on(event, faults.append)
+        page.on(event, lambda fault: faults.append(fault))
     page.on(
         "request",
         lambda sent: (

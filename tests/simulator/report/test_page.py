@@ -77,7 +77,9 @@ def test_each_copy_tells_its_own_fate_by_mouse_and_by_keyboard(visit, folder):
 
     # Whatever lies on top at the middle of a mark is what the mouse points at.
     assert page.evaluate("""[...document.querySelectorAll("#sequence .copy")].every((mark) => {
-        mark.scrollIntoView({block: "center", inline: "center"});
+        const far = mark.querySelector("rect").getBoundingClientRect();
+        mark.closest(".wide").scrollBy(far.x - innerWidth / 2, 0);
+        scrollBy(0, far.y - innerHeight / 2);
         const box = mark.querySelector("rect").getBoundingClientRect();
         const top = document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
         return top.closest(".copy") === mark;
@@ -161,7 +163,7 @@ def test_an_arrow_key_moves_one_moment_and_back_keeps_the_clock(visit, folder):
     page.click("#play")
     assert page.inner_text("#play") == "Play" and picture(page) != start
     page.goto((folder("crash") / "report.html").as_uri())
-    page.evaluate("history.back()")
+    page.go_back()
     page.wait_for_selector("#verdict.good")
     page.wait_for_selector("#table td")
     assert number(page.inner_text("#clock")) == pytest.approx(
@@ -358,23 +360,21 @@ def test_a_sweep_shows_failed_runs_and_series_and_calls_no_unchecked_run_a_failu
     assert page.locator(".plots figure").first.get_attribute("data-name") == "series-loss"
 
 
-@pytest.fixture(scope="session", params=["format-1", "alone", "moving"])
-def made_later(request, tmp_path_factory):
-    out = tmp_path_factory.mktemp("later") / "run"
-    if request.param == "format-1":
-        shutil.copytree(ROOT / "tests/saved/format-1/run", out)
-    else:
-        keys = {"network": sized("line", 1)} if request.param == "alone" else {"mobility": {"until": 20}}
-        simulator.run(
-            {"network": sized("geometric", 10, degree=6), "nodes": "max"} | keys, out=out, plots=False
-        )
-    return add_report(out).parent
+@pytest.fixture(scope="session")
+def made_later(tmp_path_factory):
+    root = tmp_path_factory.mktemp("later")
+    shutil.copytree(ROOT / "tests/saved/format-1/run", root / "format-1")
+    for name, keys in {"alone": {"network": sized("line", 1)}, "moving": {"mobility": {"until": 20}}}.items():
+        scenario = {"network": sized("geometric", 10, degree=6), "nodes": "max"} | keys
+        simulator.run(scenario, out=root / name, plots=False)
+    return [add_report(out).parent for out in sorted(root.iterdir())]
 
 
 def test_a_page_is_made_later_for_any_folder(visit, made_later):
-    page, nodes = visit(made_later), table(made_later, "nodes")
-    page.fill("#node", "0")
-    go_to(page, 1)
-    assert "its error is" in page.inner_text("#state")
-    assert list(map(number, cells(page, "sent"))) == nodes["sent"].tolist()
-    assert page.locator(".plots img").count() == 2
+    for out in made_later:
+        page = visit(out)
+        page.fill("#node", "0")
+        go_to(page, 1)
+        assert "its error is" in page.inner_text("#state")
+        assert list(map(number, cells(page, "sent"))) == table(out, "nodes")["sent"].tolist()
+        assert page.locator(".plots img").count() == 2
