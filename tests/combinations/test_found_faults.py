@@ -31,3 +31,7 @@ def test_nodes_do_not_branch_on_a_tree_that_a_change_may_have_split(tmp_path):
 
 def test_a_count_with_a_slice_that_heard_no_one_gives_no_estimate(tmp_path):
     assert attempt(1947, tmp_path) == "inexact"
+
+
+def test_a_relay_that_is_cut_off_from_every_reading_stops(tmp_path):
+    assert attempt(1652, tmp_path) != "time_limit"

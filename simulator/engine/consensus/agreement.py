@@ -76,8 +76,9 @@ def _compare(world: World, piece: Slice, node: int) -> tuple[bool, bool]:
     estimate(piece, node, present)
     for k in range(info.entries):
         top, bottom, value = spread[TOP, k], spread[BOTTOM, k], present[k]
-        if top < bottom:  # it knows of no input
+        if top < bottom or math.isnan(value):  # it knows of no input, or holds no share of one
             moving |= math.isfinite(value) or (in_epoch and spread[HIGH, k] >= spread[LOW, k])
+            spread[LATEST, k] = value
             continue
         largest, half = max(abs(top), abs(bottom)), (top - bottom) / 2
         if half <= ROUNDING / 4 * largest:  # equal inputs are their own average, without the protocol's noise
