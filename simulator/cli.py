@@ -135,7 +135,7 @@ def trace(
 @app.command()
 def report(folder: ResultFolder, trust: Trust = False) -> None:
     """Write report.html for a run or a sweep, and draw its plots if it has none."""
-    from simulator.reporting import add_report
+    from simulator.rebuild.report import add_report
 
     print(add_report(folder, trust))
 

@@ -74,9 +74,11 @@ def _about(simulation: Simulation, verdict: Verdict) -> dict[str, Any]:
         limits["estimate_error"] = (
             scenario.consensus.tolerance if score.tolerance is None else float(score.tolerance)
         )
-    purpose = inspect.cleandoc(type(scenario.nodes).__doc__ or "").partition("\n\n")[0]
+    purpose = inspect.cleandoc(type(scenario.nodes).__doc__ or type(scenario.nodes).__name__).partition(
+        "\n\n"
+    )[0]
     return {
-        "purpose": " ".join(purpose.replace("`", "").split()),
+        "purpose": " ".join(purpose.split()),
         "phases": _phases(simulation.history.samples),
         "limits": limits,
         "failed": sorted(verdict.failed),

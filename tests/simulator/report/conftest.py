@@ -81,12 +81,13 @@ def playwright():
 @pytest.fixture(
     scope="module",
     params=[
-        pytest.param(("chromium", 1280), marks=needs_program("chromium"), id="chromium-1280"),
-        pytest.param(("chromium", 390), marks=needs_program("chromium"), id="chromium-390"),
-        pytest.param(("firefox-esr", 1280), marks=needs_program("firefox-esr"), id="firefox-1280"),
         pytest.param(
-            ("firefox-esr", 390), marks=[needs_program("firefox-esr"), pytest.mark.verify], id="firefox-390"
-        ),
+            (program, width),
+            marks=[needs_program(program), *[pytest.mark.verify] * ((program, width) != ("chromium", 1280))],
+            id=f"{program}-{width}",
+        )
+        for program in ("chromium", "firefox-esr")
+        for width in (1280, 390)
     ],
 )
 def tab(request, playwright):

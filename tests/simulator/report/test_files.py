@@ -9,7 +9,7 @@ import pytest
 from support import read_trace, simulate, sized
 
 import simulator
-from simulator.reporting import add_report
+from simulator.rebuild.report import add_report
 from simulator.simulation import sampler
 
 SMALL = {"network": sized("geometric", 12, degree=5), "radio": {"loss": 0.3}, "nodes": "average"}
@@ -19,7 +19,17 @@ def captions(folder):
     return json.loads((folder / "plots.json").read_text("utf-8"))
 
 
-@pytest.mark.parametrize("name", ["crash", "epochs", "delay", "asleep", "sweep"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "crash",
+        "epochs",
+        *(
+            pytest.param(name, marks=pytest.mark.verify)
+            for name in ("sweep", "delay", "asleep", "tracks", "field")
+        ),
+    ],
+)
 def test_every_plot_is_fit_for_a_paper(folder, name):
     assert set(captions(folder(name))) == {path.stem for path in folder(name).glob("*.png")}
     for plot, caption in captions(folder(name)).items():
@@ -35,6 +45,7 @@ def test_every_plot_is_fit_for_a_paper(folder, name):
         assert len(numbers) and not numbers["line"].str.fullmatch(r"line \d+").any()
 
 
+@pytest.mark.verify
 def test_lines_differ_by_more_than_colour_and_axes_have_labels(plugin):
     own = plugin("""
         class Mine(Behaviour):
@@ -58,6 +69,7 @@ def test_lines_differ_by_more_than_colour_and_axes_have_labels(plugin):
                 assert axes.get_xlabel() and axes.get_ylabel()
 
 
+@pytest.mark.verify
 def test_a_plots_csv_holds_the_numbers_of_the_tables(folder):
     drawn, epochs = (pandas.read_csv(folder("epochs") / name) for name in ("size.plot.csv", "epochs.csv"))
     lines = dict(list(drawn.groupby("line")))
@@ -100,6 +112,7 @@ def test_a_nodes_error_is_its_distance_from_the_truth(folder):
         {"runs": 2, "nodes": "max", "sweep": {"radio.loss": [0, 0.5]}},
     ],
 )
+@pytest.mark.verify
 def test_the_command_draws_the_same_plots_later(tmp_path, keys, caplog):
     first, later = (
         simulator.run(SMALL | keys, out=tmp_path / str(plots), plots=plots).folder for plots in (True, False)
@@ -120,6 +133,7 @@ def test_the_command_draws_the_same_plots_later(tmp_path, keys, caplog):
     assert ("Running it again" in caplog.text) == (keys == {"nodes": "size"})
 
 
+@pytest.mark.verify
 def test_plots_that_need_a_replay_wait_until_it_is_allowed(tmp_path, plugin, monkeypatch, caplog):
     own = plugin("""
         class Mine(Behaviour):

@@ -13,7 +13,7 @@ from scipy import stats
 from support import ROOT, simulate, sized
 
 import simulator
-from simulator.reporting import add_report
+from simulator.rebuild.report import add_report
 
 FATE = re.compile(
     r"Message (\d+), from node (\S+) to node (\S+): (received|dropped) at ([\d.e-]+) s(?:, as .+ \((\w+)\))?"
@@ -236,6 +236,7 @@ def test_odd_text_stays_text_and_links_and_cut_off_nodes_are_told(visit, folder)
     assert "under 60%" in page.inner_text("#qualities")
 
 
+@pytest.mark.verify
 def test_delay_is_held_to_its_own_tolerance(visit, folder):
     page, nodes = visit("delay"), table(folder("delay"), "nodes")
     go_to(page, 1)
@@ -261,6 +262,7 @@ def test_plots_come_in_order_and_enlarge(visit):
     assert not page.is_visible("#enlarged")
 
 
+@pytest.mark.verify
 def test_sleep_and_lifetime_are_shown(visit, folder):
     page, found = visit("asleep"), summary(folder("asleep"))
     assert f"{found['duty_cycle']:.2%}" in page.inner_text("#cost") and "first death" in page.inner_text(
@@ -275,6 +277,7 @@ def test_sleep_and_lifetime_are_shown(visit, folder):
     assert picture(page) != before
 
 
+@pytest.mark.verify
 def test_tracking_is_shown_in_the_unit_of_the_data(visit, folder):
     page, found, rows = visit("tracks"), summary(folder("tracks")), table(folder("tracks"), "tracking")
     assert page.get_attribute("#verdict", "class") == "verdict good"
@@ -294,6 +297,7 @@ def test_tracking_is_shown_in_the_unit_of_the_data(visit, folder):
     assert page.get_attribute("#course .curve", "d").count("L") > 10
 
 
+@pytest.mark.verify
 def test_a_tracked_field_changes_in_the_replay(visit):
     page, seen = visit("field"), set()
     for share in (0.3, 0.6, 1):
@@ -302,6 +306,7 @@ def test_a_tracked_field_changes_in_the_replay(visit):
     assert len(seen) == 3
 
 
+@pytest.mark.verify
 def test_a_sweep_leads_with_its_metrics_and_pairs_its_runs(visit, folder):
     page, runs = visit("sweep"), table(folder("sweep"), "runs")
     names = page.eval_on_selector_all(
@@ -349,6 +354,7 @@ def mishaps(tmp_path_factory):
     return simulator.run(keys, {"sweep.nodes.word": ["$a", "=bcd", "<b>bad</b>"]}, out=root / "out").folder
 
 
+@pytest.mark.verify
 def test_a_sweep_shows_failed_runs_and_series_and_calls_no_unchecked_run_a_failure(visit, mishaps):
     page = visit(mishaps)
     assert "4 unchecked, 2 failed" in page.inner_text("#verdict")
@@ -370,6 +376,7 @@ def made_later(tmp_path_factory):
     return [add_report(out).parent for out in sorted(root.iterdir())]
 
 
+@pytest.mark.verify
 def test_a_page_is_made_later_for_any_folder(visit, made_later):
     for out in made_later:
         page = visit(out)

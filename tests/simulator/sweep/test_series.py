@@ -41,7 +41,7 @@ def test_a_series_is_whole_in_one_table_and_one_plot(tmp_path):
             expected = values.mean(0), *stats.t.interval(0.95, 4, values.mean(0), stats.sem(values))
             np.testing.assert_allclose(rows[["mean", "low", "high"]].T, expected, rtol=1e-9)
             assert (rows["x"].tolist(), set(rows["runs"])) == (list(range(values.shape[1])), {5})
-    plots = {"series-error_now", "series-long", "mean-pair_0", "mean-pair_1", "history"}
+    plots = {"series-error_now", "series-long", "mean-pair_0", "mean-pair_1"}  # with no error, no history
     assert {path.stem for path in tmp_path.glob("*.png")} == plots
     written = (tmp_path / "series.csv").read_bytes()
     assert simulator.run(scenario, out=tmp_path, plots=False).resumed == 10

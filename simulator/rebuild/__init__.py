@@ -1,0 +1,1 @@
+"""What is made later from a saved folder, by way of any of the layers below."""
