@@ -182,7 +182,7 @@ def _history(results: SweepResults) -> Figure:
     axes = figure.subplots()
     for label, rows in _lines(history, results.keys):
         axes.plot(history["time"][rows], np.maximum(history["error_rms"][rows], EXACT), label=label or "mean")
-    measure = in_words("tracking_error") if tracks else "distance from the nodes' goal (relative)"
+    measure = in_words("tracking_error") if tracks else "distance from the nodes' goal\n(relative)"
     axes.set(xlabel="time (s)", ylabel=measure, yscale="log")
     legend_below(figure)
     return figure
