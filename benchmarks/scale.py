@@ -46,12 +46,15 @@ def cases() -> Iterator[Case]:
         yield f"`nodes: {name}`", USUAL, {"nodes": name}
     yield "`nodes: field`", FEWER, {"nodes": "field"}
     yield "`nodes: delay`", (10, 100), {"nodes": "delay"}
-    for name in AVERAGES[1:]:
+    for name in AVERAGES:
         yield f"`{name}`", USUAL, {"consensus": {"average": name}}
+    yield "`sink`", USUAL, {"consensus": {"average": {"kind": "sink", "node": 0}}}
     yield "`trickle`", USUAL, {"consensus": {"extremes": "trickle"}, "nodes": "max"}
     yield "`geometric`, max", USUAL, PLACED
     yield "`bursty`", USUAL, {"radio": "bursty"}
-    yield "`ieee802154`, max", FEWER, PLACED | {"radio": "ieee802154"}
+    for radio in ("ieee802154", "lpl", "tsch"):
+        yield f"`{radio}`, max", FEWER, PLACED | {"radio": radio}
+    yield "a tenth are relays", USUAL, {"roles": {"relay": "10%"}}
     yield "a tenth crashes", USUAL, {"changes": [{"at": 20, "crash": "10%"}]}
     yield "mobility, max", (50, 500), PLACED | {"mobility": {"until": 100}}
     for kind in ("positions", "links", "graph", "k7", "tossim"):

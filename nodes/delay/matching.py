@@ -33,7 +33,7 @@ class Placement(NamedTuple):
     gain: float = math.nan
     offset: float = math.nan
     scatter: float = math.nan  # the deviation of the residuals
-    margin: float = math.nan  # by which the next best lobe is less likely
+    margin: float = math.nan  # by which all other lobes together are less likely
     reach: float = math.nan  # of its lobe, to either side
     share: float = 0.0  # of the record's variation, apart from white noise, that the curve explains
     clear: bool = False
@@ -247,7 +247,8 @@ def _best(slider: _Slider, calibrate: bool, lively: bool) -> tuple[Placement, bo
     detection = explained / (in_band if is_structured(residuals) else variance)
     radian = min(math.sqrt(explained / lobes.steepness[best]), reference.duration / 10)  # of the oscillation
     rivals = np.abs(lobes.free[0] - lobes.free[0, best]) > max(slider.length / 2, radian)
-    margin = float(min((costs[rivals] - costs[best]).min(initial=math.inf), detection))
+    odds = -2 * np.logaddexp.reduce((costs[best] - costs[rivals]) / 2)  # against all rivals together
+    margin = float(min(odds, detection))
     chance = tried * math.exp(-detection / 2)  # roughly, that noise would match as well somewhere
 
     # A short piece of any smooth record fits somewhere, and so does a wandering one at some odd gain.
