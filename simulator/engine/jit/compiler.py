@@ -48,6 +48,7 @@ _JIT_FILES = (
     "returns.py",
     "interrupts.py",
     "inlining.py",
+    "pipelines.py",
 )  # nor does it show what these generate
 
 

@@ -9,13 +9,12 @@ from typing import Any
 from llvmlite import ir as llvm
 from numba import types
 from numba.core import cgutils, ir
-from numba.core.compiler import CompilerBase, DefaultPassBuilder
-from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.imputils import impl_ret_borrowed
-from numba.core.ir_utils import build_definitions
 from numba.core.untyped_passes import LiteralPropagationSubPipelinePass
 from numba.extending import intrinsic, lower_builtin, type_callable
 from numpy.typing import NDArray
+
+from simulator.engine.jit.pipelines import Pipeline, as_pass, call
 
 OUTSIDE = "this part lies outside its array"
 
@@ -96,34 +95,19 @@ def _unsigned(_: Any, index: Any) -> Any:
     return _unsigned_type(index)(index), emit
 
 
-@register_pass(mutates_CFG=False, analysis_only=False)
-class _MakeIndicesUnsigned(FunctionPass):
-    _name = "motesim_unsigned_indices"
-
-    def __init__(self) -> None:
-        super().__init__()
-
-    def run_pass(self, state: Any) -> bool:
-        for block in state.func_ir.blocks.values():
-            statements, block.body = block.body, []
-            for statement in statements:
-                access = statement.value if isinstance(statement, ir.Assign) else statement
-                if isinstance(access, ir.SetItem) or (isinstance(access, ir.Expr) and access.op == "getitem"):
-                    where = access.loc
-                    cast, index = (block.scope.make_temp(where) for _ in range(2))
-                    block.append(ir.Assign(ir.Global("_unsigned", _unsigned, where), cast, where))
-                    block.append(ir.Assign(ir.Expr.call(cast, [access.index], (), where), index, where))
-                    access.index = index
-                block.append(statement)
-        state.func_ir._definitions = build_definitions(state.func_ir.blocks)
-        return True
+@as_pass
+def _make_indices_unsigned(blocks: dict[int, Any]) -> None:
+    for block in blocks.values():
+        statements, block.body = block.body, []
+        for statement in statements:
+            access = statement.value if isinstance(statement, ir.Assign) else statement
+            if isinstance(access, ir.SetItem) or (isinstance(access, ir.Expr) and access.op == "getitem"):
+                cast, access.index = call(block, _unsigned, [access.index], access.loc)
+                block.body += cast
+            block.append(statement)
 
 
-class ForwardIndexing(CompilerBase):
-    """numba's usual pipeline, with variable indices taken as unsigned."""
+class ForwardIndexing(Pipeline):
+    """Takes variable indices as unsigned."""
 
-    def define_pipelines(self) -> list[Any]:
-        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.add_pass_after(_MakeIndicesUnsigned, LiteralPropagationSubPipelinePass)
-        passes.finalize()
-        return [passes]
+    added = ((_make_indices_unsigned, LiteralPropagationSubPipelinePass),)

@@ -4,13 +4,12 @@ from typing import Any
 
 from llvmlite import ir as llvm
 from numba import types
-from numba.core import cgutils, ir
+from numba.core import cgutils
 from numba.core.analysis import compute_cfg_from_blocks
-from numba.core.compiler import CompilerBase, DefaultPassBuilder
-from numba.core.compiler_machinery import FunctionPass, register_pass
-from numba.core.ir_utils import build_definitions
 from numba.core.untyped_passes import LiteralPropagationSubPipelinePass
 from numba.extending import intrinsic
+
+from simulator.engine.jit.pipelines import Pipeline, as_pass, call
 
 
 @intrinsic
@@ -26,34 +25,15 @@ def _check_signals(_: Any) -> Any:
     return types.none(), emit
 
 
-@register_pass(mutates_CFG=False, analysis_only=False)
-class _CheckInWhileLoops(FunctionPass):
+@as_pass
+def _check_in_while_loops(blocks: dict[int, Any]) -> None:
     """A `for` loop ends by itself, and a call in it would keep it from being vectorized."""
-
-    _name = "motesim_check_signals"
-
-    def __init__(self) -> None:
-        super().__init__()
-
-    def run_pass(self, state: Any) -> bool:
-        blocks = state.func_ir.blocks
-        for loop in compute_cfg_from_blocks(blocks).loops().values():
-            if not any((block := blocks[loop.header]).find_exprs("iternext")):
-                where = block.loc
-                check, result = (block.scope.make_temp(where) for _ in range(2))
-                block.insert_before_terminator(
-                    ir.Assign(ir.Global("check", _check_signals, where), check, where)
-                )
-                block.insert_before_terminator(ir.Assign(ir.Expr.call(check, [], (), where), result, where))
-        state.func_ir._definitions = build_definitions(blocks)
-        return True
+    for loop in compute_cfg_from_blocks(blocks).loops().values():
+        if not any((block := blocks[loop.header]).find_exprs("iternext")):
+            block.body[-1:-1] = call(block, _check_signals, [], block.loc)[0]
 
 
-class Interruptible(CompilerBase):
-    """numba's usual pipeline, with a look at signals in each turn of a `while` loop."""
+class Interruptible(Pipeline):
+    """Looks at signals in each turn of a `while` loop."""
 
-    def define_pipelines(self) -> list[Any]:
-        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.add_pass_after(_CheckInWhileLoops, LiteralPropagationSubPipelinePass)
-        passes.finalize()
-        return [passes]
+    added = ((_check_in_while_loops, LiteralPropagationSubPipelinePass),)

@@ -4,13 +4,12 @@ from typing import Any, NamedTuple
 
 from numba import types
 from numba.core import ir
-from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.errors import TypingError
-from numba.core.ir_utils import build_definitions
 from numba.core.untyped_passes import IRProcessing
 from numba.extending import overload
 
 from simulator.engine.jit.interrupts import Interruptible
+from simulator.engine.jit.pipelines import Pipeline, as_pass, call
 
 MUST_RETURN = "a step must return an array, or an array and True or False"
 
@@ -39,32 +38,15 @@ def _with_flags(returned):  # type: ignore[no-untyped-def]  # numba compares thi
     raise TypingError(MUST_RETURN)
 
 
-@register_pass(mutates_CFG=False, analysis_only=False)
-class _FlagReturns(FunctionPass):
-    _name = "motesim_flag_returns"
-
-    def __init__(self) -> None:
-        super().__init__()
-
-    def run_pass(self, state: Any) -> bool:
-        for block in state.func_ir.blocks.values():
-            if isinstance(block.terminator, ir.Return):
-                cast, where = block.body[-2], block.terminator.loc
-                function, flagged = (block.scope.make_temp(where) for _ in range(2))
-                block.body[-2:-2] = [
-                    ir.Assign(ir.Global("with_flags", with_flags, where), function, where),
-                    ir.Assign(ir.Expr.call(function, [cast.value.value], (), where), flagged, where),
-                ]
-                cast.value.value = flagged
-        state.func_ir._definitions = build_definitions(state.func_ir.blocks)
-        return True
+@as_pass
+def _flag_returns(blocks: dict[int, Any]) -> None:
+    for block in blocks.values():
+        if isinstance(block.terminator, ir.Return):
+            cast = block.body[-2].value  # numba casts what a function returns
+            block.body[-2:-2], cast.value = call(block, with_flags, [cast.value], block.terminator.loc)
 
 
-class FlaggedReturns(Interruptible):
-    """Also has each return pass through `with_flags`."""
+class FlaggedReturns(Pipeline):
+    """As `Interruptible`, and has each return pass through `with_flags`."""
 
-    def define_pipelines(self) -> list[Any]:
-        (passes,) = super().define_pipelines()
-        passes.add_pass_after(_FlagReturns, IRProcessing)
-        passes.finalize()
-        return [passes]
+    added = (*Interruptible.added, (_flag_returns, IRProcessing))
