@@ -35,7 +35,7 @@ def parse(tmp_path):
         ("radio: {delay: -1 ms}", "radio.delay: must be a duration from 0"),
         ("radio: {delay: {kind: exponential}}", "radio.delay.mean: this key is required"),
         ("radio: losy", "s.yaml:3: radio.kind: unknown kind 'losy'. Did you mean 'lossy'"),
-        ("consensus: {average: flood}", "flood does not compute average. Choose from: admm, broadcast"),
+        ("consensus: {average: flood}", "flood does not compute average. Choose from: admm, auto, broadcast"),
         ("consensus: {stop: round}", "consensus.stop: .*Did you mean 'rounds'"),
         ("consensus: {stop: never}", "s.yaml:3: consensus.stop: .*Set time_limit"),
         ("consensus: {average: gone.py:X}", "s.yaml:3: consensus.average: there is no file .*gone.py"),
