@@ -8,6 +8,7 @@ from matplotlib.ticker import EngFormatter
 
 from simulator.base.arrays import Floats, Table
 from simulator.output.figures import EXACT, legend_below, new_figure
+from simulator.simulation.results import applied_tolerance
 
 MOST_PHASES = 12  # that are numbered
 
@@ -26,8 +27,8 @@ def error_figure(history: Table, relative: bool) -> Figure:
             ("error_rms", "root mean square", "C0--"),
         ):
             _line(axes, x, np.maximum(_at(history[name], rows), EXACT), style, words)
-        allowed = _at(history["tolerance"], rows)
-        if len(levels := np.unique(history["tolerance"][known])) == 1 and levels[0] > 0:
+        allowed = _at(applied_tolerance(history), rows)
+        if len(levels := np.unique(applied_tolerance(history)[known])) == 1 and levels[0] > 0:
             axes.axhline(levels[0], color="k", linestyle=":", label="tolerance")
         elif np.isfinite(allowed).any():
             _line(axes, x, np.maximum(allowed, EXACT), "k:", "tolerance")

@@ -182,17 +182,23 @@ class Saved:
 
     @contextmanager
     def adding(self, name: str) -> Iterator[Path]:
-        """Write one more file, which later runs then know as theirs."""
-        if (self.path / name).exists() and not self.is_intact(name):
-            raise InputError(f"{self.path} holds {name}, which no run wrote as it stands. Move it.")
+        """Write one more file, and any beside it. All or none are moved in, and meta.json lists them."""
+        self._check_free(name)
         try:
             with tempfile.TemporaryDirectory(prefix=".partial-", dir=self.path) as hidden:
                 yield Path(hidden, name)
-                self.files[name] = file_hash(Path(hidden, name))
+                written = {path.name: file_hash(path) for path in sorted(Path(hidden).iterdir())}
+                for each in written:
+                    self._check_free(each)
+                self.files |= written
                 _write_meta(Path(hidden), self.meta, self.files)
-                swap_in(Path(hidden), self.path, META, [name])
+                swap_in(Path(hidden), self.path, META, list(written))
         except OSError as error:
             raise MotesimError(f"cannot write {name} to {self.path}: {error.strerror or error}") from error
+
+    def _check_free(self, name: str) -> None:
+        if (self.path / name).exists() and not self.is_intact(name):
+            raise InputError(f"{self.path} holds {name}, which no run wrote as it stands. Move it.")
 
 
 def check_format(version: Any, path: Path) -> None:

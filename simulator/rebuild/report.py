@@ -1,9 +1,7 @@
 """`simulate report`: the page of a saved run or sweep, and the plots that it lacks."""
 
 import logging
-import shutil
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -18,14 +16,13 @@ log = logging.getLogger("motesim")
 def add_report(path: Path, trust: bool = False) -> Path:
     saved = Saved(path)
     has_plots = any(name.endswith(".png") and (path / name).exists() for name in saved.files)
-    if not has_plots or saved.meta.get("plots_missing"):  # the latter, if a replay was refused
-        with TemporaryDirectory() as drawn:
-            _draw(saved, Path(drawn), trust)
-            for file in sorted(Path(drawn).iterdir()):
-                with saved.adding(file.name) as place:
-                    shutil.move(file, place)
-    with saved.adding(REPORT) as page, saved.reading():
-        write_page(path, page, saved.meta.get("name") or path.resolve().name, saved.files)
+    redrawn = not has_plots or saved.meta.get("plots_missing")  # the latter, if a replay was refused
+    with saved.adding(REPORT) as page:
+        if redrawn:
+            _draw(saved, page.parent, trust)
+        with saved.reading():
+            name = saved.meta.get("name") or path.resolve().name
+            write_page(path, page, name, None if redrawn else saved.files, page.parent if redrawn else None)
     return path / REPORT
 
 

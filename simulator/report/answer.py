@@ -9,6 +9,7 @@ from simulator.base.errors import listed
 from simulator.output.measures import CHECKS, errors_first, in_words
 from simulator.output.words import duration, is_tracking, run_facts
 from simulator.report.saved_run import SavedRun
+from simulator.simulation.results import applied_tolerance
 
 MOST_ERRORS = 3
 MOST_ENTRIES = 4
@@ -61,7 +62,9 @@ def _answer(run: SavedRun) -> Card:
 def _limits(run: SavedRun) -> dict[str, float]:
     """The error that each check allowed, where the run kept it."""
     limits, history = dict(run.about.get("limits", {})), run.history
-    allowed = set(history["tolerance"][~np.isnan(history["phase"] + history["tolerance"])].tolist())
+    allowed = set(
+        applied_tolerance(history)[~np.isnan(history["phase"] + applied_tolerance(history))].tolist()
+    )
     return ({"consensus_error": allowed.pop()} if len(allowed) == 1 else {}) | limits
 
 

@@ -18,8 +18,10 @@ from simulator.report.sweep_page import describe_sweep
 _REPLAY = ("data", "map", "timeline", "charts", "messages", "node", "table", "replay")
 
 
-def write_page(folder: Path, page: Path, name: str, own: Container[str] | None = None) -> None:
-    """`own` are the folder's files that came from the run, if there may be others."""
+def write_page(
+    folder: Path, page: Path, name: str, own: Container[str] | None = None, drawn: Path | None = None
+) -> None:
+    """`own` are the files that came from the run, if there may be others. Plots may be `drawn` elsewhere."""
     templates = Environment(
         loader=PackageLoader("simulator.report"),
         autoescape=True,
@@ -36,7 +38,7 @@ def write_page(folder: Path, page: Path, name: str, own: Container[str] | None =
     filled = templates.get_template(template).render(
         content,
         name=name,
-        plots=list(_plots(folder, own)),
+        plots=list(_plots(drawn or folder, own)),
         scenario=(folder / "scenario.yaml").read_text("utf-8"),
         style=Markup(_asset("page.css")),
         script=Markup(script),

@@ -145,9 +145,7 @@ def collect(simulation: Simulation, verdict: Verdict) -> Results:
     for name in dict.fromkeys(name for sample in observed for name in sample):
         _add(history, name, np.array([sample.get(name, math.nan) for sample in observed]))
     verdict.tolerances = tolerances(simulation, verdict)
-    if "tolerance" in history:
-        history["tolerance_observed"] = history.pop("tolerance")
-    history["tolerance"] = np.array(verdict.tolerances)
+    history["tolerance_simulated" if "tolerance" in history else "tolerance"] = np.array(verdict.tolerances)
     lines = simulation.journal.lines
     log = {
         "time": np.array([time for time, _, _ in lines]),
@@ -156,6 +154,11 @@ def collect(simulation: Simulation, verdict: Verdict) -> Results:
     }
     summary = _summary(simulation, verdict, counts, joules, duty_cycle[uptime > 0])
     return Results(summary, nodes, history, log, simulation.live, reports, counts, verdict.score)
+
+
+def applied_tolerance(history: Table) -> Array:
+    """A behaviour that observes a `tolerance` of its own keeps that name."""
+    return history.get("tolerance_simulated", history["tolerance"])
 
 
 def _add(table: Table, name: str, values: Array) -> None:

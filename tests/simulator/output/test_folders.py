@@ -25,7 +25,12 @@ class Mine(Behaviour):
 
 
 @pytest.mark.parametrize(
-    "protocol", ["flow-updating", "pairwise", "push-sum", f"{SCENARIOS}/admm.py:RelaxedAdmm"]
+    "protocol",
+    [
+        "auto",
+        f"{SCENARIOS}/admm.py:RelaxedAdmm",
+        *(pytest.param(name, marks=pytest.mark.verify) for name in ("flow-updating", "pairwise", "push-sum")),
+    ],
 )
 def test_results_are_identical_rerun_resaved_traced_and_interpreted(tmp_path, plugin, protocol):
     scenario = {
