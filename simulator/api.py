@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from simulator.base.errors import InputError
+from simulator.base.interrupts import interrupts_kept
 from simulator.output.folder import REPLAY, REPORT, TRACE, Destination, run_files
 from simulator.output.notebook import NotebookBar, ShownResults, in_notebook
 from simulator.output.provenance import provenance
@@ -61,6 +62,7 @@ def open_scenario(
     return Document.open(source, {**overrides, **numbers}, assignments)
 
 
+@interrupts_kept()
 def carry_out(
     document: Document,
     destination: Destination | None,

@@ -50,6 +50,20 @@ def test_one_ctrl_c_ends_a_run_that_spins(plugin, tmp_path, source, monkeypatch)
     assert not list(tmp_path.glob("results/*"))
 
 
+def test_a_ctrl_c_that_lands_in_a_finalizer_still_ends_the_run(play):
+    body = """
+        class Doomed:
+            def __del__(self):
+                raise KeyboardInterrupt
+        if sensor.id == "0":
+            Doomed()
+        while True:
+            yield sensor.sleep(1)
+    """
+    with pytest.raises(KeyboardInterrupt):
+        play(body, time_limit=5e6)
+
+
 @pytest.mark.parametrize(("name", "meant"), [("scroe", "score"), ("Score", "score"), ("generat", "generate")])
 def test_a_misspelt_method_gets_a_notice(plugin, caplog, name, meant):
     kind = plugin(
