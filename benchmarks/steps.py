@@ -51,25 +51,29 @@ def numpy_seconds(steps: int) -> float:
     return time.process_time() - start
 
 
+def example(name: str, steps: int, on_exchange: bool = False) -> dict[str, Any]:
+    kind, slow, keys, length, each = ALGORITHMS[name]
+    chosen = f"{HERE}/by_exchange.py:{slow}" if on_exchange else f"{HERE.parent}/scenarios/{kind}"
+    return {"kind": chosen, **keys, length: steps // each}
+
+
+def as_commands(name: str, work: Path) -> str:
+    """The peak MiB on the small network, and the time and the peak on the large one."""
+    small = min(time_and_memory(command(scenario(SIZE, example(name, 1000)), work))[1] for _ in range(2))
+    large = time_and_memory(command(scenario(100_000, example(name, 40)), work))[1]
+    return f"{small:.0f} | {saved(work)[1]['cpu_seconds']['run'] / 100_000 / 40 * 1e6:.2f} | {large:.0f}"
+
+
 def main(work: Path) -> None:
     print("| Algorithm | µs a node and step | x numpy | on `exchange`, µs | MiB | 100,000 nodes, µs | MiB |")
     print("| --- | --- | --- | --- | --- | --- | --- |")
-    for name, (kind, slow, keys, length, each) in ALGORITHMS.items():
-        nodes = {"kind": f"{HERE.parent}/scenarios/{kind}", **keys}
-        fast = run_seconds(nodes | {length: 1000 // each}) / SIZE / 1000
-        ratio = f"{fast * SIZE * 1000 / min(numpy_seconds(1000) for _ in range(REPEATS)):.2f}" * (
-            "features" in keys
-        )
-        python = (
-            run_seconds(nodes | {"kind": f"{HERE}/by_exchange.py:{slow}", length: 40 // each}) / SIZE / 40
-        )
-        small = time_and_memory(command(scenario(SIZE, nodes | {length: 1000 // each}), work))[1]
-        large = time_and_memory(command(scenario(100_000, nodes | {length: 40 // each}), work))[1]
-        many = saved(work)[1]["cpu_seconds"]["run"] / 100_000 / 40
-        print(
-            f"| {name} | {fast * 1e6:.2f} | {ratio} | {python * 1e6:.1f} | {small:.0f} "
-            f"| {many * 1e6:.2f} | {large:.0f} |"
-        )
+    commands = {name: as_commands(name, work) for name in ALGORITHMS}  # a child's peak starts at its parent's
+    for name, figures in commands.items():
+        seconds, ratio = run_seconds(example(name, 1000)), ""
+        if name == "gradient tracking":
+            ratio = f"{seconds / min(numpy_seconds(1000) for _ in range(REPEATS)):.2f}"
+        python = run_seconds(example(name, 40, on_exchange=True)) / SIZE / 40
+        print(f"| {name} | {seconds / SIZE * 1e3:.2f} | {ratio} | {python * 1e6:.1f} | {figures} |")
     for as_dict, words in ((False, "an (array, int) pair"), (True, "a dict of ten keys")):
         seconds = run_seconds({"kind": f"{HERE}/by_exchange.py:Containers", "as_dict": as_dict})
         print(f"A broadcast of {words} to {DEGREE} neighbours: {seconds / SIZE / 50 * 1e6:.1f} µs")

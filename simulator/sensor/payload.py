@@ -15,6 +15,12 @@ def snapshot(value: Any) -> tuple[Any, int, Copier | None]:
     """A copy that shares nothing changeable with `value`, its size on air, and a function that copies it
     again without looking through it. If nothing in it can change, that function is None.
     """
+    if type(value) is tuple:  # a few floats are the commonest message, and worth a path of their own
+        for item in value:
+            if type(item) is not float:
+                break
+        else:
+            return value, VALUE_BYTES * len(value), None
     if isinstance(value, float):
         return value, VALUE_BYTES, None
     if isinstance(value, tuple | list):
