@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from simulator.base.arrays import Floats, Table
 from simulator.plugins.target import Comparison
@@ -135,5 +134,7 @@ class Course:
         best = int(np.argmin([misfit(lag) for lag in lags]))
         if best == len(lags) - 1:
             return math.nan
+        from scipy.optimize import minimize_scalar  # slow to import, and only runs that track need it
+
         found = minimize_scalar(misfit, bounds=(lags[max(best - 1, 0)], lags[best + 1]), method="bounded")
         return float(found.x if found.fun < misfit(lags[best]) else lags[best])
