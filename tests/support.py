@@ -30,7 +30,7 @@ def repeatable_files(folder):
     kept = [
         path
         for path in Path(folder).iterdir()
-        if path.name != "meta.json" and path.suffix not in (".png", ".html")
+        if not path.name.endswith(("meta.json", "plots.json", ".plot.csv", ".png", ".pdf", ".svg", ".html"))
     ]
     return {path.name: path.read_bytes() for path in kept}
 
