@@ -34,8 +34,7 @@ class DiffusionLms(Behaviour):
         sensor.report(estimate=w)
 
     def score(self, group: Group) -> Score:
-        links = group.adjacency
-        ideal = np.zeros((group.size, self.dimension))  # the same steps, with every value delivered
+        links, ideal = group.adjacency, np.zeros((group.size, self.dimension))  # the steps without loss
         for samples in group.readings.swapaxes(0, 1):
             u, d = samples[:, :-1], samples[:, -1:]
             adapted = ideal + self.step_size * u * (d - (u * ideal).sum(axis=1, keepdims=True))
@@ -44,6 +43,7 @@ class DiffusionLms(Behaviour):
         return Score(
             exact=ideal,
             metrics={"mean_square_deviation": deviation[-1]},
+            series={"squared_error": deviation},
             truth_at=lambda time: group.truth[min(int(time / self.interval), self.steps - 1)],
             estimate_in=slice(None),
         )

@@ -71,6 +71,8 @@ def after(results, steps):
         ({"loss": 0.3, "delay": {"kind": "exponential", "mean": 1}}, {"compiled": False}),
         ({"kind": "bursty"}, {}),
         ({"kind": "ieee802154"}, {}),
+        ({"kind": "lpl"}, {"width": 30}),
+        ({"kind": "tsch"}, {"width": 30}),
         ({"kind": "ieee802154"}, {"width": 100}),
         ({"kind": "ieee802154", "path_loss": "none"}, {"width": 1000, "steps": 5}),
     ],
@@ -285,7 +287,7 @@ def test_a_slip_in_a_step_is_explained(play, line, call, words):
 
 
 LOOP = """
-import resource, sys, numpy as np, simulator
+import sys, numpy as np, simulator
 from simulator import Behaviour
 class Loop(Behaviour):
     def run(self, sensor):
@@ -296,15 +298,47 @@ if __name__ == "__main__":
     network = {"kind": "regular", "size": 20, "degree": 6}
     keys = {"time_limit": int(sys.argv[1]), "radio": {"loss": 0.1}}
     simulator.run({"network": network, "nodes": "loop.py:Loop"} | keys)
-    print(resource.getrusage(0).ru_maxrss)
+    print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 
 
 @pytest.mark.parametrize("how", ["timed", "waiting"])
 def test_finished_steps_are_freed(tmp_path, how):
     (tmp_path / "loop.py").write_text(LOOP)
-    long, short = (
+    _, long, short = (  # the first may compile
         int(subprocess.check_output([sys.executable, "loop.py", str(seconds), how], cwd=tmp_path))
-        for seconds in (1000, 100)
+        for seconds in (2, 1000, 100)
     )
+    assert long < 1.2 * short
+
+
+RESTARTS = """
+import sys, numpy as np, simulator
+from simulator import Behaviour
+class Loop(Behaviour):
+    def run(self, sensor):
+        yield sensor.sleep(-sensor.now % 100)
+        if sensor.newcomer:
+            sensor.skip_phases(round(sensor.now / 100))
+        while True:
+            phase = sensor.average(np.full(50, sensor.rng.random()))
+            yield sensor.exchange(np.zeros(1000), timeout=1.0)
+            sensor.report(estimate=(yield phase)[0])
+            yield sensor.sleep(-sensor.now % 100)
+if __name__ == "__main__":
+    keys = {"time_limit": int(sys.argv[1]), "changes": [{"every": 300, "crash": 1, "lasting": 50}]}
+    network = {"kind": "regular", "size": 20, "degree": 6}
+    results = simulator.run({"network": network, "nodes": "loop.py:Loop", "consensus": {"stop": 50}} | keys)
+    print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0], len(results.reports["time"]))
+"""
+
+
+def test_phases_steps_and_reports_through_restarts_take_no_more_memory_with_time(tmp_path):
+    (tmp_path / "loop.py").write_text(RESTARTS)
+    (_, _), (short, few), (long, many) = (  # the first may compile
+        map(int, subprocess.check_output([sys.executable, "loop.py", str(seconds)], cwd=tmp_path).split())
+        for seconds in (100, 4000, 40_000)
+    )
+    print(short, long, few, many)
+    assert many > 9 * few > 6000
     assert long < 1.2 * short
