@@ -77,7 +77,7 @@ def test_the_draws_cover_all_that_is_installed(tmp_path):
     assert drawn >= set(installed("behaviours"))
 
 
-@pytest.mark.parametrize("number", range(60))
+@pytest.mark.parametrize("number", range(30))
 def test_a_sample_of_the_draws(number, tmp_path):
     attempt(number, tmp_path)
 

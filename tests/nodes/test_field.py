@@ -39,7 +39,7 @@ def study(runs, size=1000, guess=1.1, low=0.9, high=1.1, **keys):
             {"low": 1, "guess": 1, "high": 1, "confidence": 0}, 0.096, 0.099, (0.43, 0.67), marks=VERIFY
         ),
         pytest.param({"measure": "beta"}, 0.094, 0.265, (0.95, 1), marks=VERIFY),
-        ({"size": 100}, 0.243, 1.18, (0.95, 1)),
+        pytest.param({"size": 100}, 0.243, 1.18, (0.95, 1), marks=VERIFY),
     ],
 )
 def test_experiment_a(keys, error, certificate, coverage):

@@ -67,7 +67,9 @@ def study(folder, protocol, losses, seeds, networks=NETWORKS):
 
 
 @pytest.mark.parametrize("seeds", [1, pytest.param(17, marks=pytest.mark.verify)])
-@pytest.mark.parametrize("protocol", ["auto", "flow-updating", "flood"])
+@pytest.mark.parametrize(
+    "protocol", ["auto", pytest.param("flow-updating", marks=pytest.mark.verify), "flood"]
+)
 def test_the_defaults_always_converge(tmp_path, protocol, seeds):
     assert study(tmp_path, protocol, LOSSES, seeds, NETWORKS | DENSE) == {"converged": 60 * seeds}
 

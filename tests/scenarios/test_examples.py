@@ -13,9 +13,15 @@ from simulator.sweep.plan import Plan
 
 NAMES = sorted(path.stem for path in SCENARIOS.glob("*.yaml"))
 TUTORIAL = {"variance": 30, "admm": 50, "lms": 50}
+SLOW = ("kalman", "study-delay", "study-field-b", "study-field-basis", "study-field-measure")
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith("study")])
+def examples(studies):
+    names = [name for name in NAMES if name.startswith("study") == studies]
+    return [pytest.param(name, marks=[pytest.mark.verify] * (name in SLOW)) for name in names]
+
+
+@pytest.mark.parametrize("name", examples(studies=False))
 def test_every_example_gives_its_status(name):
     assert simulator.run(SCENARIOS / f"{name}.yaml").status == {
         "push-sum": "inexact",
@@ -23,7 +29,7 @@ def test_every_example_gives_its_status(name):
     }.get(name, "converged")
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name.startswith("study")])
+@pytest.mark.parametrize("name", examples(studies=True))
 def test_every_study_runs_when_cut_down(name, tmp_path):
     plan = Plan(Document.open(SCENARIOS / f"{name}.yaml"))
     assert len(plan.points) > 1

@@ -178,6 +178,7 @@ def entry(x): return library.jitted(x) + plain()
     assert key(source) == key(source) != key(source.replace(*edit))
 
 
+@pytest.mark.verify
 def test_compiled_code_serves_a_copy_of_the_file_in_another_process(tmp_path):
     for folder in ("one", "two"):
         simulate("examples", "admm", "--to", tmp_path / folder)

@@ -134,7 +134,7 @@ def test_plots_are_drawn_for_odd_networks(tmp_path, network):
     assert {path.name for path in tmp_path.glob("*.png")} == {"network.png", "error.png"}
 
 
-@pytest.mark.parametrize("protocol", ["echo-tree", "flow-updating"])
+@pytest.mark.parametrize("protocol", ["echo-tree", pytest.param("flow-updating", marks=pytest.mark.verify)])
 def test_a_real_radio_and_changes_give_the_same_interpreted(tmp_path, protocol):
     """Interpreted, numpy also checks every index."""
     scenario = {

@@ -302,7 +302,7 @@ if __name__ == "__main__":
 """
 
 
-@pytest.mark.parametrize("how", ["timed", "waiting"])
+@pytest.mark.parametrize("how", [pytest.param("timed", marks=pytest.mark.verify), "waiting"])
 def test_finished_steps_are_freed(tmp_path, how):
     (tmp_path / "loop.py").write_text(LOOP)
     _, long, short = (  # the first may compile

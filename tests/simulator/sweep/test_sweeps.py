@@ -72,6 +72,7 @@ def saved_runs(folder):
     return 0
 
 
+@pytest.mark.verify
 def test_one_worker_two_and_a_resume_after_kill_give_the_same_bytes(study):
     expected, _ = sweep(study, "one", "--jobs", 1)
     assert sweep(study, "two", "--jobs", 2)[0] == expected
@@ -99,6 +100,7 @@ sys.addaudithook(refuse)
 """
 
 
+@pytest.mark.verify
 def test_dask_workers_need_not_see_the_scenarios_folder(study, tmp_path_factory, monkeypatch):
     distributed = pytest.importorskip("distributed")
     (study.parent / "helper.py").write_text("SHIFT = 5")
