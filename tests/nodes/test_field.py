@@ -101,7 +101,8 @@ def gaussian_process(sites, values, length, gamma):
 
 
 @needs_shared
-@pytest.mark.parametrize("basis", [60, pytest.param("auto", marks=VERIFY)])
+@pytest.mark.parametrize("basis", [60, "auto"])
+@VERIFY
 def test_the_meuse_flood_plain(basis):
     table = np.loadtxt(SHARED / "data/meuse/meuse.txt", delimiter=",", skiprows=1, usecols=(0, 1, 5))
     results = simulator.run(SHARED / "scenarios/meuse-field.yaml", {"nodes.basis": basis})

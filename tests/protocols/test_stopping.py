@@ -82,6 +82,7 @@ def test_the_baselines_converge_without_loss(tmp_path, protocol, seeds):
 
 @pytest.mark.parametrize("seeds", [1, pytest.param(10, marks=pytest.mark.verify)])
 @pytest.mark.parametrize("protocol", ["pairwise", "push-sum"])
+@pytest.mark.verify
 def test_the_baselines_are_called_inexact_under_loss(tmp_path, protocol, seeds):
     assert study(tmp_path, protocol, LOSSES[1:], seeds) == {"inexact": 24 * seeds}
 

@@ -13,7 +13,16 @@ from simulator.sweep.plan import Plan
 
 NAMES = sorted(path.stem for path in SCENARIOS.glob("*.yaml"))
 TUTORIAL = {"variance": 30, "admm": 50, "lms": 50}
-SLOW = ("kalman", "study-delay", "study-field-b", "study-field-basis", "study-field-measure")
+SLOW = (
+    "gradient",
+    "kalman",
+    "study-field-a",
+    "study-protocols",
+    "study-delay",
+    "study-field-b",
+    "study-field-basis",
+    "study-field-measure",
+)
 
 
 def examples(studies):

@@ -333,6 +333,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.verify
 def test_phases_steps_and_reports_through_restarts_take_no_more_memory_with_time(tmp_path):
     (tmp_path / "loop.py").write_text(RESTARTS)
     (_, _), (short, few), (long, many) = (  # the first may compile

@@ -141,6 +141,7 @@ def test_only_what_is_missing_runs_and_changes_never_mix(study, tmp_path):
     assert run() == (0, 8, pytest.approx(first[2] + 15))
 
 
+@pytest.mark.verify
 def test_failures_are_shown_and_the_other_runs_go_on(study):
     pins = ["--set", "sweep={nodes.fault: [kill, raise, none]}", "--set", "runs=2", "--jobs", 2]
     done = simulate(study, "--out", study.parent / "out", *pins)
