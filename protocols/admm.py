@@ -53,18 +53,23 @@ class RelaxedAdmm(Protocol):
 
 
 def _offer(node: Node, out: Floats, entries: range) -> None:
-    """x = (v + sum z) / (1 + rho d), and each neighbour is offered 2 rho x - z."""
+    """x = (v + sum z) / (1 + rho d), and each neighbour is offered 2 rho x - z.
+
+    The node keeps 2 rho x. Its weight is scaled alike, so its estimate is the same.
+    """
     rho, x = _penalty(node), node.state[X]
+    odd = node.degree % 2
     for k in entries:
-        x[k] = node.state[INPUT, k]
+        x[k] = node.state[INPUT, k] + (node.links[0, 0, k] if odd else 0.0)
+    for j in range(odd, node.degree, 2):  # two at a time, which halves the writes
+        for k in entries:
+            x[k] += node.links[j, 0, k] + node.links[j + 1, 0, k]
+    scale = 2 * rho / (1 + rho * node.degree)
+    for k in entries:
+        x[k] *= scale
     for j in range(node.degree):
         for k in entries:
-            x[k] += node.links[j, 0, k]
-    for k in entries:
-        x[k] /= 1 + rho * node.degree
-    for j in range(node.degree):
-        for k in entries:
-            out[j, k] = 2 * rho * x[k] - node.links[j, 0, k]
+            out[j, k] = x[k] - node.links[j, 0, k]
 
 
 def _penalty(node: Node) -> float:

@@ -10,3 +10,8 @@ Floats = NDArray[Any]  # of float64; a narrower hint would only fight numpy's ow
 Indices = NDArray[np.integer]
 Table = dict[str, Array]  # columns by name
 NONE = -1
+
+
+def any_above(one: Floats, other: Floats) -> bool:
+    """Whether some entry of one row exceeds that of another as long. Handlers may call it."""
+    return bool((one > other).any())

@@ -13,6 +13,7 @@ from simulator.engine import state
 from simulator.engine.consensus.agreement import HEADER_ROWS, SPREAD_ROWS
 from simulator.engine.consensus.call import Call
 from simulator.engine.consensus.handlers import Handlers
+from simulator.engine.neighbours import tender
 from simulator.engine.radio_calls import ALLOWANCE
 from simulator.engine.radio_handlers import RadioHandlers
 from simulator.engine.state import Slice, World
@@ -121,6 +122,7 @@ def new_world(
         transmit=handlers.transmit.pointer,
         occur=handlers.occur.pointer,
         attend=handlers.attend.pointer,
+        tend=tender(changing).pointer,
         received=zeros(count * (not radio.settles_at_once), np.int64),
         accounts=accounts,
         cues=cues,

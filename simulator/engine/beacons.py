@@ -12,7 +12,7 @@ from simulator.base.arrays import NONE
 from simulator.base.events import NEIGHBOUR_GAINED, NEIGHBOUR_LOST
 from simulator.engine.consensus.adapter import copy
 from simulator.engine.consensus.stopping import spoil_epoch
-from simulator.engine.events import next_due, schedule, wake
+from simulator.engine.events import schedule, wake
 from simulator.engine.frames import ID_BYTES, SEQUENCE_BYTES, new_frame
 from simulator.engine.jit.inlining import rare
 from simulator.engine.state import (
@@ -33,11 +33,9 @@ from simulator.plugins.protocol import BARE, DELAY, DONE
 REMEMBERED = 60  # a sender's latest beacons; an older one that is still in flight is ignored
 
 
-def start_beacons(world: World, now: float, node: int) -> float:
-    world.status[0].now = now
+def start_beacons(world: World, node: int) -> None:
     delay = world.status[0].beacon_interval * world.clock_rng.random()
     schedule(world, delay, BEACON_DUE, node, world.motes[node].boots)
-    return next_due(world)
 
 
 def send_beacon(world: World, node: int, boots: int) -> None:

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from simulator.base.arrays import NONE
+from simulator.engine.jit.indexing import part
 from simulator.engine.jit.inlining import rare
 from simulator.engine.state import ALARM, ALARM_KINDS, CUE_DUE, LOOKAHEAD, RADIO, Slice, World, as_slice
 
@@ -117,18 +118,20 @@ def next_draw(world: World) -> None:
     status, draws = world.status[0], world.draws
     status.drawn += 1
     if status.drawn + LOOKAHEAD > len(draws):
-        for place in range(len(draws)):
-            if place < LOOKAHEAD - 1:
-                draws[place] = draws[status.drawn + place]
-            else:
-                draws[place].gap, draws[place].pick = (
-                    world.clock_rng.standard_exponential(),
-                    world.clock_rng.random(),
-                )
-        status.drawn = 0
+        _draw_more(world)
     status.next_tick = status.now + status.mean_gap * draws[status.drawn].gap
     ticker = world.tickers[coming_place(world, 0)]  # looked up now, while there is other work to overlap it
     status.next_slot, status.next_node = ticker.slot, ticker.node
+
+
+@rare
+def _draw_more(world: World) -> None:
+    draws, rng = world.draws, world.clock_rng
+    for place in range(LOOKAHEAD - 1):
+        draws[place] = draws[world.status[0].drawn + place]
+    for draw in part(draws, LOOKAHEAD - 1, len(draws) - LOOKAHEAD + 1):
+        draw.gap, draw.pick = rng.standard_exponential(), rng.random()
+    world.status[0].drawn = 0
 
 
 def coming_place(world: World, ahead: int) -> int:

@@ -12,13 +12,14 @@ from simulator.base.arrays import NONE, Array
 from simulator.base.errors import PluginError
 from simulator.base.events import CAUSES
 from simulator.base.streams import Streams
-from simulator.engine import beacons, loop, state
+from simulator.engine import loop, state
 from simulator.engine.arrays import Timing, grown, new_slice, new_world
 from simulator.engine.consensus import driver
 from simulator.engine.consensus.call import Call
 from simulator.engine.consensus.handlers import Handlers, handlers_of
 from simulator.engine.consensus.stopping import EVERY_ROUND
 from simulator.engine.jit import compiler
+from simulator.engine.neighbours import tender
 from simulator.engine.radio_handlers import radio_handlers_of
 from simulator.engine.state import Slice, World
 from simulator.network.network import Network
@@ -31,7 +32,6 @@ _ENTRIES = {
     loop.advance: _TIME(state.WORLD, _TIME),
     loop.post: _INTEGER(state.WORLD, _TIME, _INTEGER, _INTEGER, _INTEGER),
     driver.control: _TIME(state.WORLD, state.SLICE, _TIME, _INTEGER, _INTEGER),
-    beacons.start_beacons: _TIME(state.WORLD, _TIME, _INTEGER),
 }
 
 
@@ -40,8 +40,9 @@ def _loop() -> list[compiler.Built]:
     return compiler.build(_ENTRIES, "the engine")
 
 
-def compile_ahead(radio: Radio, *protocols: Protocol) -> None:
+def compile_ahead(radio: Radio, changing: bool, *protocols: Protocol) -> None:
     _loop()
+    tender(changing)
     radio_handlers_of(type(radio))
     for protocol in protocols:
         for degree in (1, 100):
@@ -58,7 +59,7 @@ class Kernel:
     ) -> None:
         self.network, self.radio = network, radio
         self.rates: list[float] = timing.rates.tolist() if (timing.rates != 1).any() else [1.0] * network.size
-        self._advance, self._post, self._control, self._start_beacons = (built.call for built in _loop())
+        self._advance, self._post, self._control = (built.call for built in _loop())
         self._handlers = radio_handlers_of(type(radio))
         self.world = new_world(network, radio, self._handlers, streams, timing, changing)
         self.status = self.world.status[0]
@@ -106,7 +107,8 @@ class Kernel:
         self._touched(now, due)
 
     def start_beacons(self, node: int, now: float) -> None:
-        self.enter(self._start_beacons, now, now, node)
+        self.status.now = now
+        self.enter(tender(True).call, now, state.BOOTED, node, 0)
 
     def enter(self, function: Callable[..., float], now: float, *arguments: Any) -> None:
         """Call a function of the loop that takes the world first, and returns the next event's time."""

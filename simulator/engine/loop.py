@@ -1,23 +1,20 @@
 """The event loop. It knows protocols, steps and the radio only as function pointers, so it compiles once."""
 
-from typing import Any
-
 from simulator.base.arrays import NONE
-from simulator.base.events import LINK_DOWN
-from simulator.engine.beacons import hear_beacon, send_beacon
 from simulator.engine.consensus.driver import act
 from simulator.engine.consensus.receiving import deliver
 from simulator.engine.consensus.sending import release
 from simulator.engine.cues import take_cue
 from simulator.engine.events import life_of, next_draw, next_due, take_first, wake
 from simulator.engine.fetching import fetch_for_arrivals, fetch_for_ticks
-from simulator.engine.frames import count_dropped, count_received, free_frame, is_broken, new_frame
+from simulator.engine.frames import count_received, free_frame, new_frame
 from simulator.engine.jit.indexing import part
-from simulator.engine.probes import hear_probe, note_traffic, send_probe
+from simulator.engine.jit.inlining import rare
 from simulator.engine.state import (
     ALARM,
     ALARM_KINDS,
-    BEACON,
+    ARRIVED,
+    BEACON_DUE,
     CUE_DUE,
     FIRE,
     HEARD,
@@ -70,6 +67,20 @@ def _pop(world: World) -> tuple[int, int, int]:
     """Handle the first queued event. For a protocol's timer or a cue, return what `_tick` does."""
     status = world.status[0]
     time, order, kind, subject, slot = take_first(world)
+    if kind < RADIO:
+        return _take_other(world, time, order, kind, subject, slot)
+    status.now, status.heard = time, 0
+    if status.large:
+        fetch_for_arrivals(world)
+    _arrive(world, subject, world.occur(world, kind, subject))
+    return NONE, NONE, NONE
+
+
+@rare
+def _take_other(
+    world: World, time: float, order: int, kind: int, subject: int, slot: int
+) -> tuple[int, int, int]:
+    status = world.status[0]
     if kind == TIMER:
         piece = as_slice(world.slices[slot])
         piece.info[0].pending -= 1
@@ -78,22 +89,15 @@ def _pop(world: World) -> tuple[int, int, int]:
         status.now = time
         return FIRE, int(slot), int(subject)
     status.now = time
-    if kind >= RADIO:
-        status.heard = 0
-        if status.large:
-            fetch_for_arrivals(world)
-        _arrive(world, subject, world.occur(world, kind, subject))
-    elif kind == STEP_DUE:
+    if kind == STEP_DUE:
         _serve_steps(world, slot, subject, order)
     elif kind == CUE_DUE:
         return TICK, take_cue(world, subject), int(subject)
     elif kind == ALARM:
         if slot // ALARM_KINDS == life_of(world, subject):
             world.attend(world, slot % ALARM_KINDS, subject)
-    elif status.probing:
-        send_probe(world, subject)
     else:
-        send_beacon(world, subject, slot)
+        world.tend(world, BEACON_DUE, subject, slot)
     return NONE, NONE, NONE
 
 
@@ -104,23 +108,12 @@ def _arrive(world: World, index: int, spent: bool) -> None:
         if not frame.broadcast:  # counted only now, when the count has had time to reach the cache
             world.unicasts[frame.first] += 1
     if status.changing:
-        _drop_broken(world, frame)
-        if status.probing:
-            note_traffic(world, frame, spent)
+        world.tend(world, ARRIVED, index, int(spent))
     if status.heard:
         if frame.kind < MESSAGE:
             deliver(world, as_slice(world.slices[frame.slot]), index)
         else:
-            for link in part(world.heard, 0, status.heard):
-                count_received(world, frame, link)
-                if frame.kind == BEACON and status.probing:
-                    hear_probe(world, frame, link)
-                elif frame.kind == BEACON:
-                    hear_beacon(world, frame, link)
-                elif frame.kind == MESSAGE:
-                    wake(world, HEARD, world.targets[link], index)
-            if frame.kind >= STEP_VALUE:
-                _serve_steps(world, FRAME_HEARD, index, NONE)
+            _hand_to_behaviours(world, index)
     if spent:
         if frame.kind < MESSAGE:
             release(as_slice(world.slices[frame.slot]), frame)
@@ -129,20 +122,20 @@ def _arrive(world: World, index: int, spent: bool) -> None:
         free_frame(world, index)
 
 
+@rare
+def _hand_to_behaviours(world: World, index: int) -> None:
+    frame = world.frames[index]
+    for link in part(world.heard, 0, world.status[0].heard):
+        count_received(world, frame, link)
+        if frame.kind == MESSAGE:
+            wake(world, HEARD, world.targets[link], index)
+    if frame.kind >= STEP_VALUE:
+        _serve_steps(world, FRAME_HEARD, index, NONE)
+
+
 def _serve_steps(world: World, request: int, subject: int, order: int) -> None:
     steps = as_steps(world.steps[0])
     steps.serve(world, steps, int(request), int(subject), order)
-
-
-def _drop_broken(world: World, frame: Any) -> None:
-    kept = 0
-    for link in part(world.heard, 0, world.status[0].heard):
-        if is_broken(world, link):
-            count_dropped(world, frame, link, LINK_DOWN)
-        else:
-            world.heard[kept] = link
-            kept += 1
-    world.status[0].heard = kept
 
 
 def post(world: World, now: float, source: int, link: int, size: int) -> int:

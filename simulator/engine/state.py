@@ -9,6 +9,7 @@ from numba import types
 
 from simulator.base.arrays import Array
 from simulator.engine.jit.structs import Pointer, Struct, pointer_cast
+from simulator.engine.jit.tuning import seldom_set
 
 LOOKAHEAD = 7
 
@@ -16,6 +17,8 @@ LOOKAHEAD = 7
 TIMER, BEACON_DUE, STEP_DUE, ALARM, CUE_DUE, RADIO = range(6)
 # A radio numbers its alarms from 0, and hears of a node's start and crash by these two.
 BOOTED, CRASHED, ALARM_KINDS = -2, -3, 256
+# Besides BEACON_DUE and BOOTED, `World.tend` hears of each event of a frame.
+ARRIVED = RADIO
 # The calls into a radio.
 TRANSMITTING, OCCURRING, ATTENDING = range(3)
 # Frames. FINAL carries the agreed result; CUT says only that its sender has done its rounds.
@@ -201,10 +204,13 @@ MEMBER = record(
     relinked="?",  # its neighbours have changed since it last spoke
 )
 HEARING = record(newest="i8", round_number="i4")
+seldom_set(STATUS, "large", "thinned", "changing", "one_way", "tracing", "payloads", "estimates", "halt")
+seldom_set(INFO, "screened", "starts_again")
 WORLD, SLICE = Pointer("World"), Pointer("Slice")
 TRANSMIT = types.void(WORLD, types.int64)
 OCCUR = types.boolean(WORLD, types.int64, types.int64)
 ATTEND = types.float64(WORLD, types.int64, types.int64)
+TEND = types.float64(WORLD, types.int64, types.int64, types.int64)
 HANDLE = types.int64(WORLD, SLICE, types.int64, types.int64, types.int64)
 RECEIVE_FRAME = types.int64(WORLD, SLICE, types.int64, types.int64)
 _GENERATOR = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
@@ -253,6 +259,7 @@ class World(Struct):
     transmit: Annotated[Any, types.FunctionType(TRANSMIT)]
     occur: Annotated[Any, types.FunctionType(OCCUR)]
     attend: Annotated[Any, types.FunctionType(ATTEND)]
+    tend: Annotated[Any, types.FunctionType(TEND)]  # see neighbours.py
     # The next four are empty unless the run needs them.
     received: Annotated[
         Array, array_of("i8")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from simulator.base.arrays import Floats
+from simulator.base.arrays import Floats, any_above
 from simulator.base.settings import Component
 
 # What `tick` and `timer` may return, besides a neighbour's index.
@@ -96,6 +96,8 @@ def merge_extremes(node: Node, frame: Frame, entries: range) -> None:
     """Keep the best of row 0 of the state and of the frame: entry by entry or, under `keep`, set by set."""
     best, heard = node.state[0], frame.values[0]
     if len(node.sets) == 0:
+        if len(entries) > 2 and not any_above(heard, best):  # few frames bring news, and reading is faster
+            return
         for k in entries:  # adding 0 keeps LLVM from a masked store, which is three times slower on AMD
             best[k] = (heard[k] if heard[k] > best[k] else best[k]) + 0.0
         return

@@ -13,6 +13,7 @@ from simulator.base.settings import Duration, Settings
 from simulator.engine.events import schedule
 from simulator.engine.frames import count_dropped, count_sent
 from simulator.engine.jit.indexing import part
+from simulator.engine.jit.inlining import rare
 from simulator.engine.jit.named import named_state
 from simulator.engine.state import RADIO, World
 from simulator.engine.tracing import trace_frame
@@ -136,23 +137,26 @@ def lose_copies(world: World, frame: Any) -> None:
                 world.heard[heard] = link
                 heard += 1
     else:
+        first = frame.first
         for copy in range(copies):  # without a branch, which the processor could not predict
-            world.heard[heard] = frame.first + copy
-            heard += 1 - int(fates[copy])
-            drops[copy] += int(fates[copy])
+            lost = int(fates[copy])
+            world.heard[heard] = first + copy
+            heard += 1 - lost
+            drops[copy] += lost
         for copy in range(copies if status.tracing else 0):
             if fates[copy]:
                 trace_frame(world, DROP, frame, frame.first + copy, LOSS)
     status.heard = heard
 
 
+@rare
 def _draw_fates(world: World) -> None:
     """The number of copies before the next loss is geometric: floor(exponential / -log(1 - loss))."""
     radio, keys = world.radio, losses(world.radio)
-    keys.next_fate, place = FATES, FATES - 1
+    keys.next_fate, place, scale = FATES, FATES - 1, keys.copies_per_nat
     part(radio, FATES, len(radio) - FATES)[:] = 0.0
     while True:
-        gap = keys.copies_per_nat * world.channel_rng.standard_exponential()
+        gap = scale * world.channel_rng.standard_exponential()
         if not gap < len(radio) - 1 - place:
             return
         place += 1 + int(gap)

@@ -11,41 +11,17 @@ from simulator.engine.live import Live
 from simulator.engine.remarks import Remarks
 from simulator.plugins.behaviour import Process
 from simulator.sensor.cast import Cast
-from simulator.sensor.clock import Clock
-from simulator.sensor.journal import Journal
-from simulator.sensor.knowledge import Knowledge
-from simulator.sensor.meter import Meter
-from simulator.sensor.phases import Phases
-from simulator.sensor.post import Post
-from simulator.sensor.processes import Processes
 from simulator.sensor.sensor import Sensor
-from simulator.sensor.steps import StepCalls
-from simulator.sensor.tracks import Tracks
+from simulator.sensor.services import Services
 
 
 class Crew:
     """Builds each `Sensor` on the parts that serve it, and knows whom the run still waits for."""
 
-    def __init__(
-        self,
-        cast: Cast,
-        clock: Clock,
-        live: Live,
-        remarks: Remarks,
-        knowledge: Knowledge,
-        post: Post,
-        steps: StepCalls,
-        phases: Phases,
-        tracks: Tracks,
-        meter: Meter,
-        journal: Journal,
-        battery: Callable[[int, float], float],
-    ) -> None:
-        self._cast, self._clock, self._live, self._remarks = cast, clock, live, remarks
-        self._knowledge, self._post, self._phases, self._journal = knowledge, post, phases, journal
-        self._steps, self._battery, network = steps, battery, live.network
-        self._tracks, self._meter = tracks, meter
-        self._processes = Processes(clock, network.id_of, live.changing)
+    def __init__(self, cast: Cast, live: Live, remarks: Remarks, services: Services) -> None:
+        self._cast, self._live, self._remarks, self._services = cast, live, remarks, services
+        self._clock, self._processes = services.clock, services.processes
+        network, knowledge = live.network, services.knowledge
         self._on_return: Callable[[int], None] = self._returned  # bound once for all
         self.finished_at = np.full(network.size, math.nan)
         self.awaited = 0  # sensors whose process has yet to return, and changes that will bring more
@@ -56,24 +32,9 @@ class Crew:
         ]
 
     def _new_sensor(self, node: int, reading: object, has_reading: bool, newcomer: bool) -> Sensor:
+        name, rate = self._live.network.id_of[node], self._live.rates[node]
         return Sensor(
-            node,
-            self._live.network.id_of[node],
-            reading,
-            has_reading,
-            newcomer,
-            self._cast.name_of(node),
-            self._live.rates[node],
-            self._clock,
-            self._knowledge,
-            self._post,
-            self._steps,
-            self._phases,
-            self._tracks,
-            self._meter,
-            self._journal,
-            self._processes,
-            self._battery,
+            node, name, reading, has_reading, newcomer, self._cast.name_of(node), rate, self._services
         )
 
     def start_all(self, waits: Floats) -> None:
@@ -91,7 +52,7 @@ class Crew:
         """A node joins or restarts, with its reading and nothing else."""
         self._live.set_up(node, True, self._clock.now)
         self._remarks.add(self._clock.now, JOIN, node)
-        reading, has_reading = self._knowledge.reading(node), self.sensors[node].has_reading
+        reading, has_reading = self._services.knowledge.reading(node), self.sensors[node].has_reading
         self.sensors[node] = self._new_sensor(node, reading, has_reading, True)
         self.sensors[node].measure()
         self._processes.start(node, self._main(node, wait), self._on_return)
@@ -102,12 +63,12 @@ class Crew:
         for node in nodes:
             self._remarks.add(self._clock.now, CRASH, node, cause)
             self._processes.freeze(node)
-            self._knowledge.drop_generator(node)
-            self._post.forget(node)
-            self._steps.forget(node)
-            self._phases.forget(node)
-            self._tracks.forget(node)
-            self._journal.reports.forget(node)
+            self._services.knowledge.drop_generator(node)
+            self._services.post.forget(node)
+            self._services.steps.forget(node)
+            self._services.phases.forget(node)
+            self._services.tracks.forget(node)
+            self._services.journal.reports.forget(node)
             self.awaited -= math.isnan(self.finished_at[node])
             self.finished_at[node] = math.nan
 
@@ -131,7 +92,7 @@ class Crew:
             self.awaited -= 1
             self.finished_at[node] = self._clock.now
             if node not in self._processes.spawners:
-                self._phases.retire(node)
+                self._services.phases.retire(node)
 
 
 def _nothing() -> Process:

@@ -81,6 +81,9 @@ class Phases:
         self._watcher.entered(phase, node, value, weight)
         return event
 
+    def next_number(self, node: int) -> int:
+        return self._next_number[node]
+
     def _time_up(self, phase: Phase, node: int, event: Event, _: Event) -> None:
         if phase.waiting.get(node) is event:
             self._control(phase, state.STOP, node)

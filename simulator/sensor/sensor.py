@@ -12,40 +12,23 @@ from simulator.base.arrays import Floats
 from simulator.engine.consensus.call import checked_call
 from simulator.plugins.behaviour import Process
 from simulator.sensor.cast import RELAY
-from simulator.sensor.clock import Clock
-from simulator.sensor.journal import Journal
-from simulator.sensor.knowledge import Knowledge
 from simulator.sensor.mailbox import Message
-from simulator.sensor.meter import Meter
-from simulator.sensor.phases import Phases
-from simulator.sensor.post import Post
-from simulator.sensor.processes import Processes
-from simulator.sensor.steps import StepCalls
-from simulator.sensor.tracks import Tracker, Tracks
+from simulator.sensor.services import Services
+from simulator.sensor.tracks import Tracker
 
 
 class Sensor:
     """One mote. Whatever waits returns a SimPy event, to `yield` alone or combined with `|` and `&`."""
 
     __slots__ = (
-        "_battery",
-        "_clock",
-        "_journal",
-        "_knowledge",
-        "_meter",
         "_node",
-        "_phases",
-        "_post",
-        "_processes",
         "_rate",
-        "_steps",
-        "_tracks",
+        "_services",
         "cut_short",
         "has_reading",
         "id",
         "memory",
         "newcomer",
-        "next_phase",
         "reading",
         "role",
         "unanimous",
@@ -60,16 +43,7 @@ class Sensor:
         newcomer: bool,
         role: str | None,
         rate: float,
-        clock: Clock,
-        knowledge: Knowledge,
-        post: Post,
-        steps: StepCalls,
-        phases: Phases,
-        tracks: Tracks,
-        meter: Meter,
-        journal: Journal,
-        processes: Processes,
-        battery: Callable[[int, float], float],
+        services: Services,
     ) -> None:
         self.id = id
         self.role = role
@@ -79,55 +53,56 @@ class Sensor:
         self.cut_short = False  # whether `rounds`, a fixed duration or the time limit ended the latest phase
         self.unanimous = False  # whether every node of the group got the very same result from it
         self.newcomer = newcomer  # whether it joined or restarted during the run
-        self.next_phase = 0  # the number of the phase that its next call will enter
-        self._node, self._rate, self._clock = node, rate, clock
-        self._tracks, self._meter = tracks, meter
-        self._knowledge, self._post, self._phases = knowledge, post, phases
-        self._steps, self._journal, self._processes, self._battery = steps, journal, processes, battery
+        self._node, self._rate, self._services = node, rate, services
+
+    @property
+    def next_phase(self) -> int:
+        """The number of the phase that its next call will enter."""
+        return self._services.phases.next_number(self._node)
 
     @property
     def now(self) -> float:
         """By its own clock."""
-        return self._clock.now * self._rate
+        return self._services.clock.now * self._rate
 
     @property
     def battery(self) -> float:
         """The joules that are left. Infinite on mains, and if the scenario has no batteries."""
-        return self._battery(self._node, self._clock.now)
+        return self._services.battery(self._node, self._services.clock.now)
 
     @property
     def given(self) -> Mapping[str, Any]:
-        return self._knowledge.given
+        return self._services.knowledge.given
 
     @property
     def local(self) -> Any:
-        return self._knowledge.local(self._node)
+        return self._services.knowledge.local(self._node)
 
     @property
     def position(self) -> Floats | None:
         """Where it is now, if the network has positions."""
-        return self._knowledge.position(self._node)
+        return self._services.knowledge.position(self._node)
 
     @property
     def tolerance(self) -> float:
-        return self._knowledge.tolerance
+        return self._services.knowledge.tolerance
 
     @property
     def rng(self) -> np.random.Generator:
-        return self._knowledge.generator(self._node)
+        return self._services.knowledge.generator(self._node)
 
     @property
     def neighbours(self) -> tuple[str, ...]:
-        return self._post.neighbours(self._node)
+        return self._services.post.neighbours(self._node)
 
     @property
     def frame_bytes(self) -> int:
         """The longest message that goes in one frame. A longer one arrives only if all its fragments do."""
-        return self._post.frame_bytes
+        return self._services.post.frame_bytes
 
     def pace(self, frames: float) -> float:
         """The seconds that the channel needs for so many full frames from each node; 0 without a limit."""
-        return self._post.pace(frames)
+        return self._services.post.pace(frames)
 
     def average(
         self, x: ArrayLike, weight: float = 1, tolerance: float | None = None, rounds: int | None = None
@@ -167,17 +142,17 @@ class Sensor:
 
     def track(self, x: ArrayLike, weight: float = 1) -> Tracker:
         """Join an average that never ends. The result has `value`, and `update` for a new input."""
-        return self._tracks.enter(self._node, x, weight, self.role == RELAY)
+        return self._services.tracks.enter(self._node, x, weight, self.role == RELAY)
 
     def measure(self) -> Any:
         """Its reading now, NaN in a gap. `reading` and `has_reading` then hold the same."""
-        if self._meter.series:
-            self.reading, self.has_reading = self._meter.measure(self._node)
+        if self._services.meter.series:
+            self.reading, self.has_reading = self._services.meter.measure(self._node)
         return self.reading
 
     def next_reading(self) -> simpy.Event:
         """True when it has a new reading or a gap begins, and False when the run's readings are over."""
-        return self._meter.next_reading(self._node)
+        return self._services.meter.next_reading(self._node)
 
     def exchange(self, value: Any, timeout: float | None = None) -> simpy.Event:
         """Broadcast `value`, and collect this step's values in a dict by neighbour.
@@ -185,7 +160,7 @@ class Sensor:
         With a timeout the step lasts that long, and lost values are absent. Without one it lasts until
         all have arrived, asking again for lost ones.
         """
-        return self._steps.exchange(self._node, value, timeout and timeout / self._rate)
+        return self._services.steps.exchange(self._node, value, timeout and timeout / self._rate)
 
     def iterate(
         self,
@@ -204,50 +179,51 @@ class Sensor:
         The steps run inside the loop. The event gives the last value. See docs/steps.md.
         """
         timeout = timeout and timeout / self._rate
-        return self._steps.iterate(self._node, step, value, steps, own, timeout, record, bits, compiled)
+        return self._services.steps.iterate(
+            self._node, step, value, steps, own, timeout, record, bits, compiled
+        )
 
     def send(self, to: str, value: Any) -> None:
         """Send once to a neighbour, or to any node that this one can hear."""
-        self._post.send(self._node, to, value)
+        self._services.post.send(self._node, to, value)
 
     def broadcast(self, value: Any) -> None:
-        self._post.send(self._node, None, value)
+        self._services.post.send(self._node, None, value)
 
     def receive(self, timeout: float | None = None) -> simpy.Event:
         """The oldest unread `Message`, or None once `timeout` seconds have passed."""
-        return self._post.mailbox(self._node).receive(timeout and timeout / self._rate)
+        return self._services.post.mailbox(self._node).receive(timeout and timeout / self._rate)
 
     def unread(self) -> list[Message]:
         """Take all the messages that have arrived, without waiting."""
-        messages = list(queue := self._post.mailbox(self._node).messages)
+        messages = list(queue := self._services.post.mailbox(self._node).messages)
         queue.clear()
         return messages
 
     def sleep(self, seconds: float) -> simpy.Event:
-        return self._clock.after(seconds / self._rate)
+        return self._services.clock.after(seconds / self._rate)
 
     def spawn(self, process: Process) -> simpy.Event:
         """Run a second generator on this sensor. It does not keep the run going."""
-        return self._processes.spawn(self._node, process)
+        return self._services.processes.spawn(self._node, process)
 
     def report(self, **values: Any) -> None:
         """Record numbers, arrays or text. The latest of each name becomes a column of nodes.csv."""
-        self._journal.report(self._clock.now, self._node, values)
+        self._services.journal.report(self._services.clock.now, self._node, values)
 
     def log(self, *words: object) -> None:
         """Add a line to log.csv."""
-        self._journal.log(self._clock.now, self._node, " ".join(map(str, words)))
+        self._services.journal.log(self._services.clock.now, self._node, " ".join(map(str, words)))
 
     def skip_phases(self, count: int) -> None:
         """For a `newcomer`: stay out of the next phases, which the others began without it."""
         if not self.newcomer or count < 0:
             raise ValueError("only a newcomer may skip phases, and only forwards")
-        self.next_phase += count
-        self._phases.skip(self._node, count)
+        self._services.phases.skip(self._node, count)
 
     def _agree(self, operation: str, x: ArrayLike, weight: float, *options: Any) -> simpy.Event:
-        if self._clock.expired:
-            return simpy.Event(self._clock)
+        if self._services.clock.expired:
+            return simpy.Event(self._services.clock)
         if not 0 <= weight < math.inf:
             raise ValueError(f"a weight must be a finite number, zero or more (found {weight})")
         weight = 0 if self.role == RELAY else weight
@@ -256,6 +232,5 @@ class Sensor:
             raise TypeError(f"{operation} takes a real number or a non-empty array of them (found {x!r})")
         call = checked_call(operation, value.shape, *options)
         row = call.encode(value if weight else None)
-        self._knowledge.drop_generator(self._node)
-        self.next_phase += 1
-        return self._phases.enter(self._node, call, row, float(weight))
+        self._services.knowledge.drop_generator(self._node)
+        return self._services.phases.enter(self._node, call, row, float(weight))

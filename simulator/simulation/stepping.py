@@ -33,6 +33,8 @@ from simulator.sensor.knowledge import Knowledge
 from simulator.sensor.meter import Meter
 from simulator.sensor.phases import Phases
 from simulator.sensor.post import Post
+from simulator.sensor.processes import Processes
+from simulator.sensor.services import Services
 from simulator.sensor.steps import StepCalls
 from simulator.sensor.tracks import Tracks
 from simulator.simulation.history import History, Sample, least_gap
@@ -105,11 +107,8 @@ class Simulation:
         self.journal = Journal(network.size, remarks)
         self._post = Post(kernel, clock, live, remarks)
         self.steps = StepCalls(kernel, clock, remarks, consensus.period_seconds)
-        self.crew = Crew(
-            cast,
+        services = Services(
             clock,
-            live,
-            remarks,
             self.knowledge,
             self._post,
             self.steps,
@@ -117,8 +116,10 @@ class Simulation:
             self.tracks,
             Meter(setup.series, network.row, clock),
             self.journal,
+            Processes(clock, network.id_of, live.changing),
             self.ledger.battery,
         )
+        self.crew = Crew(cast, live, remarks, services)
         gap = least_gap(network.size, consensus.period_seconds, clock.deadline)
         self.history = History(scenario.nodes, kernel, self.phases, self.truth, self.recorder, gap)
         shown = sampler.nodes if sampler else None

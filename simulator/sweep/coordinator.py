@@ -65,7 +65,9 @@ def _run_missing(
     if executor is not in_this_process:  # so that workers find it all in the cache
         for point in plan.points:
             consensus = point.scenario.consensus
-            compile_ahead(point.scenario.radio, consensus.average, consensus.extremes)
+            compile_ahead(
+                point.scenario.radio, point.scenario.changing, consensus.average, consensus.extremes
+            )
     scenarios = [point.scenario.model_dump(mode="json") for point in plan.points]
     # Run by run, so that an interrupted sweep has covered every point, and the time left is a fair guess.
     tasks: Iterator[Task] = (

@@ -26,6 +26,7 @@ from simulator.engine.frames import (
     free_rows,
     take_rows,
 )
+from simulator.engine.jit.inlining import rare
 from simulator.engine.state import (
     ABSENT,
     AGREED,
@@ -132,6 +133,7 @@ def act(world: World, piece: Slice, request: int, node: int) -> None:
         trace_estimate(world, piece, node, NONE)
 
 
+@rare
 def _announce(world: World, piece: Slice, node: int) -> None:
     member = piece.members[node]
     send_final(world, piece, node)
@@ -140,6 +142,7 @@ def _announce(world: World, piece: Slice, node: int) -> None:
         stop_ticking(world, piece, node)
 
 
+@rare
 def _start_again_if_spoilt(world: World, piece: Slice, node: int) -> bool:
     member = piece.members[node]
     spoilt = member.relinked and member.stage == RUNNING and is_spoilt(world, piece, node)

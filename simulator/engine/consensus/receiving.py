@@ -21,6 +21,7 @@ from simulator.engine.frames import (
     count_received,
 )
 from simulator.engine.jit.indexing import part
+from simulator.engine.jit.inlining import rare
 from simulator.engine.state import (
     ABSENT,
     AGREED,
@@ -55,11 +56,16 @@ def deliver(world: World, piece: Slice, index: int) -> None:
             if stopped & 1:
                 reply(world, piece, link)
     if status.heard and (info.stop == BY_ORACLE or status.estimates):
-        for link in part(world.heard, 0, status.heard):
-            consult_oracle(world, piece, world.targets[link])
-            if status.estimates:
-                trace_estimate(world, piece, world.targets[link], frame.message)
-        tell_if_all_within(world, piece, frame.source)
+        _watch_receivers(world, piece, frame)
+
+
+@rare
+def _watch_receivers(world: World, piece: Slice, frame: Any) -> None:
+    for link in part(world.heard, 0, world.status[0].heard):
+        consult_oracle(world, piece, world.targets[link])
+        if world.status[0].estimates:
+            trace_estimate(world, piece, world.targets[link], frame.message)
+    tell_if_all_within(world, piece, frame.source)
 
 
 def _may_be_refused(world: World, piece: Slice, frame: Any) -> bool:
@@ -89,6 +95,7 @@ def _hear_rounds(world: World, piece: Slice, frame: Any) -> None:
             merge_header(piece, world.targets[link], world.entries[link], frame.mark, header)
 
 
+@rare
 def _screen(world: World, piece: Slice, frame: Any) -> None:
     """Count each copy, serve the rounds rule, and leave in `world.heard` those that are for the protocol."""
     info, kept = piece.info[0], 0

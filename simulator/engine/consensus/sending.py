@@ -48,6 +48,12 @@ from simulator.plugins.protocol import BARE, DELAY, DONE
 
 def grant(world: World, piece: Slice, node: int) -> None:
     """What the handler that has just run asked for."""
+    if world.requests[DONE] or not math.isnan(world.requests[DELAY]):
+        _grant(world, piece, node)
+
+
+@rare
+def _grant(world: World, piece: Slice, node: int) -> None:
     requests, member = world.requests, piece.members[node]
     if not math.isnan(requests[DELAY]):
         member.timer = 0
@@ -62,6 +68,7 @@ def grant(world: World, piece: Slice, node: int) -> None:
         requests[DONE] = 0
 
 
+@rare
 def reply(world: World, piece: Slice, link: int) -> None:
     node, info = world.targets[link], piece.info[0]
     if piece.members[node].stage != ABSENT:

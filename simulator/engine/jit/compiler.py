@@ -22,16 +22,18 @@ from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from simulator.base.errors import PluginError, is_users
 from simulator.engine.jit.cache import keep_on_disk
-from simulator.engine.jit.indexing import ForwardIndexing, part, prefetch
+from simulator.engine.jit.indexing import part, prefetch
 from simulator.engine.jit.inlining import inlined
 from simulator.engine.jit.interrupts import Interruptible
 from simulator.engine.jit.returns import MUST_RETURN, Flagged, FlaggedReturns, with_flags
+from simulator.engine.jit.tuning import Tuned
+from simulator.engine.jit.vectors import any_above
 
 log = logging.getLogger("motesim")
 
 # numba implements these itself, so their Python source is neither compiled nor digested.
 _NATIVE = {"numba", "numpy", "scipy", "llvmlite", *sys.stdlib_module_names}
-_lowered: set[Any] = {part, prefetch, with_flags}
+_lowered: set[Any] = {any_above, part, prefetch, with_flags}
 _INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
 _REMEDY = (
     "Handlers may use numbers, arrays, math, numpy and plain functions. "
@@ -49,6 +51,8 @@ _JIT_FILES = (
     "interrupts.py",
     "inlining.py",
     "pipelines.py",
+    "tuning.py",
+    "vectors.py",
 )  # nor does it show what these generate
 
 
@@ -178,7 +182,7 @@ class _Linker:
         defaults: dict[str, Any] = {"boundscheck": checked, "_nrt": checked, "error_model": "numpy"}
         if not (checked or options):
             return inlined(function, defaults | _INNER | {"forceinline": not hasattr(function, "is_rare")})
-        defaults["pipeline_class"] = Interruptible if checked else ForwardIndexing
+        defaults["pipeline_class"] = Interruptible if checked else Tuned
         return numba.njit(**defaults | (options or _INNER))(function)
 
 

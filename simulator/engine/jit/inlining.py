@@ -8,18 +8,24 @@ from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from numba import types
-from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import CPUDispatcher
 
-from simulator.engine.jit.indexing import ForwardIndexing
+from simulator.engine.jit.tuning import Tuned, TunedLibrary
 
 
-class _LinkOnly(JITCodeLibrary):
+class _LinkOnly(TunedLibrary):
     """Keeps a function as LLVM's text has it, for its callers to link."""
 
     @property
     def codegen(self) -> Any:
         return SimpleNamespace(set_env=lambda *_: None)  # there is no machine code to point at an environment
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if function.blocks and function.linkage == "" and "alwaysinline" not in function.attributes:
+                function.attributes.add("noinline")
+                function.attributes.add("cold")  # so that LLVM keeps the branches that call it out of the way
+        super().add_ir_module(module)
 
     def _optimize_final_module(self) -> None:
         pass
@@ -29,11 +35,9 @@ class _LinkOnly(JITCodeLibrary):
         self._finalized = True
 
 
-class _Inlined(ForwardIndexing):
-    def define_pipelines(self) -> list[Any]:
-        state = self.state
-        state.library = _LinkOnly(state.targetctx.codegen(), state.func_id.func_qualname)
-        return super().define_pipelines()
+class _Inlined(Tuned):
+    def new_library(self, codegen: Any, name: str) -> Any:
+        return _LinkOnly(codegen, name)
 
 
 class _Widening(CPUDispatcher):
@@ -48,7 +52,7 @@ def _widened(kind: Any) -> Any:
 
 
 def rare(function: Any) -> Any:
-    """Mark a function that plain runs seldom call. Inlining it everywhere would only slow the compiler."""
+    """Mark a function that plain runs seldom call. Inlined, it would slow both the compiler and the loop."""
     function.is_rare = True
     return function
 
