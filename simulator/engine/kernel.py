@@ -101,10 +101,11 @@ class Kernel:
 
     def control(self, piece: Slice, request: int, node: int, now: float) -> None:
         try:
-            due = self._control(self.world.handle, piece.handle, now, request, node)
+            self.due = self._control(self.world.handle, piece.handle, now, request, node)
         except Exception as error:
             self._fail(error)
-        self._touched(now, due)
+        if self._halt[0]:
+            self._touched(now, self.due)
 
     def start_beacons(self, node: int, now: float) -> None:
         self.status.now = now

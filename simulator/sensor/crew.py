@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Generator
+from types import GeneratorType
 
 import numpy as np
 
@@ -81,7 +82,7 @@ class Crew:
             process = self._cast.behaviour_of(node).run(self.sensors[node])
         except Exception as error:
             raise self._processes.blame(error, node) from error
-        return process if isinstance(process, Generator) else _nothing()
+        return process if type(process) is GeneratorType or isinstance(process, Generator) else _nothing()
 
     def _after(self, wait: float, node: int) -> Process:
         yield self._clock.after(wait)

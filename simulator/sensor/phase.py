@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from simpy import Event
 
@@ -19,6 +19,7 @@ class SliceView:
         self.piece, self.columns = piece, columns
         self.stages = piece.members["stage"]
         self.values = piece.values[:, : columns.stop - columns.start]
+        self.cells: Any = piece.values.data  # which Python writes several times faster
 
     def remains(self) -> list[Array]:
         """All that nodes need to answer a newcomer, once the slice is at rest. Each has a row a node."""
@@ -61,7 +62,7 @@ class Watcher(Protocol):
     def opened(self, phase: Phase) -> None:
         """In a changing network, a phase that was closed may open again."""
 
-    def entered(self, phase: Phase, node: int, value: Floats, weight: float) -> None: ...
+    def entered(self, phase: Phase, node: int, value: Floats | float, weight: float) -> None: ...
 
     def finished(self, phase: Phase, node: int) -> None: ...
 

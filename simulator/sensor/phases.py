@@ -2,12 +2,13 @@
 
 import math
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from simpy import Event
 
 from simulator.base import memory
-from simulator.base.arrays import NONE, Floats
+from simulator.base.arrays import NONE
 from simulator.base.errors import PluginError
 from simulator.base.events import PHASE_END, PHASE_START
 from simulator.base.shelf import Shelf
@@ -47,6 +48,8 @@ class Phases:
         self._retired: dict[int, int] = {}  # by group: a node whose behaviour has ended
         self._next_number = [0] * network.size  # of the phase that each node will enter
         self._first_number = np.zeros(network.size, np.int32)  # it has skipped those below
+        self._duration = keys.stop if isinstance(keys.stop, float) else None
+        self._latest: Phase | None = None  # that a node has entered, and the next most likely will
         self.open: dict[tuple[int, Call], Phase] = {}
         self.protocols: dict[str, Protocol] = {}  # those that were used
         self.chosen: dict[str, Protocol] = {}  # ... and of them, those that another one picked
@@ -54,32 +57,42 @@ class Phases:
         self.stops: set[int] = set()
         self.longest_period = keys.period_seconds
 
-    def enter(self, node: int, call: Call, value: Floats, weight: float) -> Event:
-        group, number = self._group[node], self._next_number[node]
-        self._next_number[node] += 1
-        if (phase := self.open.get((number, call))) is None:
-            self._close_idle(number)
-            for shelved in self._shelf.take(number):
-                self._reopen(number, shelved)
-            phase = self.open.get((number, call)) or self._open(number, call)
-        self._check_call(node, group, phase)
-        phase.waiting[node] = event = self._clock.new_event()
+    def enter(self, node: int, call: Call, value: Any, weight: float) -> Event:
+        """`value` is a row or, if that has one entry, may be a number."""
+        group, number, clock, phase = self._group[node], self._next_number[node], self._clock, self._latest
+        self._next_number[node] = number + 1
+        if not (phase and phase.call is call and phase.number == number):
+            phase = self._latest = self._find(number, call)
+        if group not in phase.callers or len(self.open) > 1:
+            self._check_call(node, group, phase)
+        phase.waiting[node] = event = clock.new_event()
         phase.entered[node] = True
         if self._remarks.tracing:
-            self._remarks.add(self._clock.now, PHASE_START, node, str(call), number)
-        weighted = weight * value if weight != 1 and call.operation == "average" else value
+            self._remarks.add(clock.now, PHASE_START, node, str(call), number)
+        averages = call.operation == "average"
+        weighted = weight * value if averages and weight != 1 else value
         for view in phase.slices:
-            view.values[node] = weighted if len(phase.slices) == 1 else weighted[view.columns]
-            if call.operation == "average":
-                view.piece.values[node, -1] = weight
-            self._kernel.control(view.piece, state.ENTER, node, self._clock.now)
-        if isinstance(self._keys.stop, float) and call.rounds is None:
-            duration = self._keys.stop / self._live.rates[node]
-            self._clock.after(duration, partial(self._time_up, phase, node, event))
+            if type(weighted) is float:
+                view.cells[node, 0] = weighted
+            else:
+                view.values[node] = weighted if len(phase.slices) == 1 else weighted[view.columns]
+            if averages:
+                view.cells[node, -1] = weight
+            self._kernel.control(view.piece, state.ENTER, node, clock.now)
+        if self._duration is not None and call.rounds is None:
+            clock.after(self._duration / self._live.rates[node], partial(self._time_up, phase, node, event))
         phase.entrants[group] += 1
         phase.unfinished[group] += 1
         self._watcher.entered(phase, node, value, weight)
         return event
+
+    def _find(self, number: int, call: Call) -> Phase:
+        self._latest = None  # it may be closed now
+        if (number, call) not in self.open:
+            self._close_idle(number)
+            for shelved in self._shelf.take(number):
+                self._reopen(number, shelved)
+        return self.open.get((number, call)) or self._open(number, call)
 
     def next_number(self, node: int) -> int:
         return self._next_number[node]

@@ -9,7 +9,7 @@ import simpy
 from numpy.typing import ArrayLike
 
 from simulator.base.arrays import Floats
-from simulator.engine.consensus.call import checked_call
+from simulator.engine.consensus.call import call_with_row
 from simulator.plugins.behaviour import Process
 from simulator.sensor.cast import RELAY
 from simulator.sensor.mailbox import Message
@@ -222,15 +222,12 @@ class Sensor:
         self._services.phases.skip(self._node, count)
 
     def _agree(self, operation: str, x: ArrayLike, weight: float, *options: Any) -> simpy.Event:
-        if self._services.clock.expired:
-            return simpy.Event(self._services.clock)
+        services = self._services
+        if services.clock.expired:
+            return simpy.Event(services.clock)
         if not 0 <= weight < math.inf:
             raise ValueError(f"a weight must be a finite number, zero or more (found {weight})")
-        weight = 0 if self.role == RELAY else weight
-        value = np.asarray(x)
-        if value.dtype.kind not in "biuf" or value.size == 0:
-            raise TypeError(f"{operation} takes a real number or a non-empty array of them (found {x!r})")
-        call = checked_call(operation, value.shape, *options)
-        row = call.encode(value if weight else None)
-        self._services.knowledge.drop_generator(self._node)
-        return self._services.phases.enter(self._node, call, row, float(weight))
+        weight = 0.0 if self.role == RELAY else float(weight)
+        call, row = call_with_row(operation, x, weight > 0, options)
+        services.knowledge.drop_generator(self._node)
+        return services.phases.enter(self._node, call, row, weight)

@@ -54,18 +54,19 @@ class Truth:
             else:
                 self._closed.put(phase.number, (outcome, inputs))
 
-    def entered(self, phase: Phase, node: int, value: Floats, weight: float) -> None:
+    def entered(self, phase: Phase, node: int, value: Floats | float, weight: float) -> None:
         inputs, group = self._inputs[phase], self._group[node]
         if self._live.changing:
             if not self._open[phase].begun[node]:
                 if inputs.decided and inputs.latecomer is None:
                     inputs.latecomer = node
-            elif weight != inputs.weights[node] or not np.array_equal(value, inputs.values[node]):
+            elif weight != inputs.weights[node] or (value != inputs.values[node]).any():
                 inputs.replaced.append((node, inputs.values[node].copy(), inputs.weights[node]))
         inputs.values[node], inputs.weights[node] = value, weight
-        if self._live.changing or phase.entrants[group] == 1:
+        entrants = phase.entrants[group]
+        if self._live.changing or entrants == 1:
             self._open[phase].begun[self.row_of[node]] = True
-        if not self._live.changing and phase.entrants[group] == self._sizes[group]:
+        if entrants == self._sizes[group] and not self._live.changing:
             self._find_exact(phase, group)
 
     def finished(self, phase: Phase, node: int) -> None:

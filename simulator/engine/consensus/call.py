@@ -108,6 +108,21 @@ class Call:
         return row
 
 
+def call_with_row(
+    operation: str, x: Any, counts: bool, options: tuple[Any, ...]
+) -> tuple[Call, Array | float]:
+    """What a node asks, and its input. A plain number stands for a row of one, which would cost far more."""
+    if type(x) is float and counts and math.isfinite(x):
+        call = checked_call(operation, (), *options)
+        if not (call.keep or call.bits):
+            return call, -x if operation == "minimum" else x
+    value = np.asarray(x)
+    if value.dtype.kind not in "biuf" or value.size == 0:
+        raise TypeError(f"{operation} takes a real number or a non-empty array of them (found {x!r})")
+    call = checked_call(operation, value.shape, *options)
+    return call, call.encode(value if counts else None)
+
+
 @lru_cache(maxsize=256)
 def checked_call(*arguments: Any) -> Call:
     call = Call(*arguments)
