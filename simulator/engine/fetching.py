@@ -30,7 +30,7 @@ def fetch_for_ticks(world: World) -> None:
             for link in range(me.first, me.first + me.degree + 3, 4):
                 prefetch(piece.hearing, link)
         if len(piece.marks):
-            prefetch(piece.spread, ticker.node)
+            _fetch_spread(piece, ticker.node)
             prefetch(piece.marks, me.first)
             prefetch(piece.marks, me.first + me.degree - 1)
         if piece.link_state.shape[1]:
@@ -43,7 +43,12 @@ def _keeps_links(piece: Slice) -> bool:
 
 
 def fetch_for_arrivals(world: World) -> None:
-    event = world.lane[(world.status[0].lane_start + ARRIVALS_AHEAD) & (len(world.lane) - 1)]
+    place, mask = world.status[0].lane_start + ARRIVALS_AHEAD, len(world.lane) - 1
+    prefetch(world.frames, world.lane[(place + 4) & mask].subject)
+    later = world.frames[world.lane[(place + 2) & mask].subject]
+    prefetch(world.targets, later.first)
+    prefetch(world.entries, later.first)
+    event = world.lane[place & mask]
     frame = world.frames[event.subject]
     if event.time == math.inf or frame.kind >= MESSAGE:
         return
@@ -56,6 +61,7 @@ def fetch_for_arrivals(world: World) -> None:
         prefetch(world.unicasts, frame.first)
     if _keeps_links(piece):
         info = piece.info[0]
+        prefetch(piece.members, frame.source)
         counted = info.screened or (info.stop == BY_ROUNDS and info.counts_rounds)
         for link in range(frame.first, frame.last):
             node, entry = world.targets[link], world.entries[link]
@@ -63,7 +69,7 @@ def fetch_for_arrivals(world: World) -> None:
                 prefetch(piece.hearing, entry)
             if info.header_rows and frame.mark:
                 prefetch(piece.members, node)
-                prefetch(piece.spread, node)
+                _fetch_spread(piece, node)
                 if frame.mark > 0:
                     prefetch(piece.marks, entry)
             if piece.link_state.shape[1]:
@@ -82,3 +88,8 @@ def fetch_for_arrivals(world: World) -> None:
 def _fetch_row(rows: Any, index: int) -> None:
     for cell in range(0, min(rows.shape[2], 32), 8):
         prefetch(rows[index, 0], cell)
+
+
+def _fetch_spread(piece: Slice, node: int) -> None:
+    prefetch(piece.spread[node], 0)
+    prefetch(piece.spread[node], piece.spread.shape[1] - 1)
