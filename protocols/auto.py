@@ -23,6 +23,8 @@ class Auto(Protocol):
         room, diameter = situation.frame_limit - FRAMING, situation.diameter
         offers = situation.entries * situation.degree * ADDRESSED_ENTRY / max(room, 1)  # in frames
         totals = math.ceil(situation.entries / max(room // SHARED_ENTRY, 1))
+        if offers > FEW_FRAMES and situation.bridged and 2 < diameter <= 20:
+            return RelaxedAdmm(kind="admm", rho=min(0.5 + diameter / 10, 1.5), alpha=0.99)
         if offers > FEW_FRAMES and totals * (60 + diameter**3 / 3) < offers * (40 + 10 * diameter):
             if situation.endless:  # momentum drives weights through zero, and a track is read at any time
                 return Ratio(kind="ratio")

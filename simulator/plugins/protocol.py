@@ -60,6 +60,7 @@ class Situation(NamedTuple):
     diameter: int  # the largest group bound
     degree: float  # of the node at the end of a typical link
     endless: bool = False  # whether it is for a track, whose inputs change
+    bridged: bool = False  # whether nodes of two neighbours hang between nodes of many
 
 
 class Link(NamedTuple):

@@ -23,6 +23,7 @@ from simulator.plugins.protocol import Collector, Protocol, Situation
 from simulator.sensor.clock import Clock
 from simulator.sensor.phase import Phase, Shelved, SliceView, Watcher
 
+BRIDGEHEAD = 0.9  # of the typical degree
 _AGREED = (state.SERVING, state.AGREED)
 
 
@@ -179,18 +180,20 @@ class Phases:
     def protocol_for(self, call: Call, endless: bool = False) -> Protocol:
         asked = self._keys.average if call.operation == "average" else self._keys.extremes
         limit = self._kernel.radio.frame_limit
-        protocol = asked.suited_to(Situation(call.entries, limit, *self._shape, endless))
+        protocol = asked.suited_to(Situation(call.entries, limit, endless=endless, **self._shape))
         if protocol is not asked:
             self.chosen[protocol.kind] = protocol
         return protocol
 
     @cached_property
-    def _shape(self) -> tuple[int, float]:
-        """The diameter bound and the typical degree of the network as it is laid out."""
-        degree = np.bincount(self._network.source[self._live.usable]).astype(float)
-        return self._keys.diameter or int(self._network.diameter.max()), degree @ degree / max(
-            degree.sum(), 1
-        )
+    def _shape(self) -> dict[str, Any]:
+        """What a `Situation` says of the network as it is laid out."""
+        source, target = self._network.source[self._live.usable], self._network.target[self._live.usable]
+        degree = np.bincount(source, minlength=self._network.size)
+        typical = float(degree @ degree) / max(len(source), 1)
+        steep = (degree[source] == 2) & (degree[target] >= max(BRIDGEHEAD * typical, 6))
+        diameter = self._keys.diameter or int(self._network.diameter.max())
+        return {"diameter": diameter, "degree": typical, "bridged": bool(steep.sum() >= 2)}
 
     def _close_idle(self, spared: int) -> None:
         for key, phase in list(self.open.items()):

@@ -5,7 +5,7 @@ from typing import Any
 from simulator.base.arrays import NONE
 from simulator.base.events import NOT_ADDRESSED, NOT_NEIGHBOUR, NOT_STARTED, STALE
 from simulator.engine.consensus.adapter import copy
-from simulator.engine.consensus.agreement import EVERY_MARK, HEADER_ROWS, merge_header
+from simulator.engine.consensus.agreement import EVERY_MARK, HEADER_ROWS, INPUTS, merge_header
 from simulator.engine.consensus.attempts import begin_attempt, note_speaker
 from simulator.engine.consensus.packing import place_in_frame
 from simulator.engine.consensus.sending import answer, grant, reply
@@ -103,6 +103,10 @@ def _screen(world: World, piece: Slice, frame: Any) -> None:
         node, entry = world.targets[link], world.entries[link]
         stage = piece.members[node].stage
         cause = _reason_to_refuse(world, piece, frame, link, stage)
+        if cause == NOT_ADDRESSED and info.header_rows and frame.mark == INPUTS and stage == RUNNING:
+            count_received(world, frame, link)  # few frames carry these, so none can wait for its turn
+            merge_header(piece, node, entry, INPUTS, part(piece.payload, frame.offset, HEADER_ROWS))
+            continue
         if cause != NONE:
             count_dropped(world, frame, link, cause)
             continue
