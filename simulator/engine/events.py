@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from simulator.base.arrays import NONE
-from simulator.engine.jit.indexing import part
+from simulator.engine.jit.indexing import part, prefetch
 from simulator.engine.jit.inlining import rare
 from simulator.engine.state import ALARM, ALARM_KINDS, CUE_DUE, LOOKAHEAD, RADIO, Slice, World, as_slice
 
@@ -84,6 +84,8 @@ def _close_heap(world: World) -> None:
     size = status.heaped
     place, child = 0, 1
     while child < size:
+        for grandchild in range(4 * child + 3, 4 * child + 11, 2):
+            prefetch(heap, grandchild)
         child += _before(heap[child + 1], heap[child])  # at worst the moved entry itself
         if not _before(heap[child], heap[size]):
             break

@@ -3,12 +3,14 @@
 import math
 from typing import Any
 
-from simulator.base.events import LOSS
+from simulator.base.events import LOSS, NODE_DOWN
 from simulator.engine.events import coming_place
 from simulator.engine.jit.indexing import prefetch
-from simulator.engine.state import BY_ROUNDS, MESSAGE, Slice, World, as_slice
+from simulator.engine.jit.inlining import rare
+from simulator.engine.state import BEACON, BEACON_DUE, BY_ROUNDS, MESSAGE, Slice, World, as_slice
 
 ARRIVALS_AHEAD = 4
+MOST_COPIES = 64  # moving nodes have a link to every other, and the processor follows those by itself
 
 
 def fetch_for_ticks(world: World) -> None:
@@ -22,6 +24,9 @@ def fetch_for_ticks(world: World) -> None:
     piece, me = as_slice(world.slices[ticker.slot]), world.nodes[ticker.node]
     prefetch(world.targets, me.first)
     prefetch(world.targets, me.first + me.degree)
+    if world.status[0].changing:
+        prefetch(world.neighbours, me.first)
+        prefetch(world.neighbours, me.first + me.degree)
     if _keeps_links(piece):
         prefetch(world.entries, me.first)
         prefetch(world.entries, me.first + me.degree)
@@ -43,16 +48,51 @@ def _keeps_links(piece: Slice) -> bool:
 
 
 def fetch_for_arrivals(world: World) -> None:
-    place, mask = world.status[0].lane_start + ARRIVALS_AHEAD, len(world.lane) - 1
+    status, mask = world.status[0], len(world.lane) - 1
+    place = status.lane_start + ARRIVALS_AHEAD
     prefetch(world.frames, world.lane[(place + 4) & mask].subject)
     later = world.frames[world.lane[(place + 2) & mask].subject]
     prefetch(world.targets, later.first)
     prefetch(world.entries, later.first)
+    if status.changing:
+        prefetch(world.back, later.first)
     event = world.lane[place & mask]
     frame = world.frames[event.subject]
-    if event.time == math.inf or frame.kind >= MESSAGE:
+    if event.time < math.inf:
+        if status.changing:
+            _fetch_for_changes(world, frame)
+        if frame.kind < MESSAGE:
+            _fetch_for_protocol(world, as_slice(world.slices[frame.slot]), frame)
+
+
+@rare
+def _fetch_for_changes(world: World, frame: Any) -> None:
+    if frame.last - frame.first > MOST_COPIES:
         return
-    piece = as_slice(world.slices[frame.slot])
+    prefetch(world.motes, frame.source)
+    for link in range(frame.first, frame.last):
+        prefetch(world.quality, link)
+        prefetch(world.drops[LOSS], link)
+        prefetch(world.drops[NODE_DOWN], link)
+        prefetch(world.motes, world.targets[link])
+        if frame.kind == BEACON:
+            prefetch(world.peers, link)
+            prefetch(world.peers, world.back[link])
+
+
+def fetch_for_beacons(world: World) -> None:
+    """The heap holds little else. Its first entry is next, and then one of the two below that."""
+    for place in range(1, 3):
+        prefetch(world.nodes, world.heap[place].subject)
+        prefetch(world.motes, world.heap[place].subject)
+    if world.heap[0].kind == BEACON_DUE:
+        first = world.nodes[world.heap[0].subject].first
+        prefetch(world.back, first)
+        for link in range(first, first + 12, 2):
+            prefetch(world.peers, link)
+
+
+def _fetch_for_protocol(world: World, piece: Slice, frame: Any) -> None:
     prefetch(world.drops[LOSS], frame.first)
     if frame.broadcast:
         prefetch(world.drops[LOSS], frame.first + 8)
@@ -67,6 +107,8 @@ def fetch_for_arrivals(world: World) -> None:
             node, entry = world.targets[link], world.entries[link]
             if counted:
                 prefetch(piece.hearing, entry)
+            if info.screened:
+                prefetch(piece.members, node)
             if info.header_rows and frame.mark:
                 prefetch(piece.members, node)
                 _fetch_spread(piece, node)

@@ -6,6 +6,7 @@ from typing import Any
 from simulator.base.events import LINK_DOWN
 from simulator.engine.beacons import hear_beacon, send_beacon, start_beacons
 from simulator.engine.events import next_due
+from simulator.engine.fetching import fetch_for_beacons
 from simulator.engine.frames import count_dropped, count_received, is_broken
 from simulator.engine.jit import compiler
 from simulator.engine.jit.indexing import part
@@ -38,6 +39,8 @@ def _tend(world: World, kind: int, subject: int, detail: int) -> float:
         send_probe(world, subject)
     else:
         send_beacon(world, subject, detail)
+        if world.status[0].large:
+            fetch_for_beacons(world)
     return next_due(world)
 
 

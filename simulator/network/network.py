@@ -77,7 +77,8 @@ class Network:
 
     def lengths(self, positions: Any) -> Any:
         """Of the links, for positions in the user's order."""
-        return np.linalg.norm(positions[self.row[self.source]] - positions[self.row[self.target]], axis=1)
+        axes = positions[self.row].T.copy()  # numpy gathers single numbers several times faster than rows
+        return np.sqrt(sum((axis.take(self.source) - axis.take(self.target)) ** 2 for axis in axes))
 
     @cached_property
     def ids(self) -> list[str]:

@@ -139,9 +139,22 @@ def test_the_frames_of_the_default(network, keys, most):
 
 
 @pytest.mark.parametrize(
-    "network",
-    [BARBELL, graph("barbell_graph", 20, 10), graph("star_graph", 50), sized("regular", 100, degree=3)],
+    ("network", "lossy", "shared"),
+    [
+        (BARBELL, 386, 1344),
+        (graph("barbell_graph", 10, 3), 329, 394),
+        (graph("barbell_graph", 20, 10), 2009, 1516),
+        (graph("star_graph", 50), 20, 54),
+        (sized("regular", 100, degree=3), 131, 109),
+    ],
 )
-def test_the_default_is_never_much_worse_than_flow_updating(network):
-    other = frames(network, 5, radio={"loss": 0.2}, consensus={"average": "flow-updating"})
-    assert frames(network, 5, radio={"loss": 0.2}) <= 1.3 * other
+def test_the_default_is_never_much_worse_than_flow_updating(network, lossy, shared):
+    """The figures are the frames that it took in release 0.1.0, on the same seeds."""
+    assert frames(network, 5, radio={"loss": 0.2}) <= 1.25 * lossy
+    assert frames(network, 5, radio="ieee802154") <= 1.25 * shared
+
+
+@pytest.mark.parametrize("protocol", ["flow-updating", {"kind": "admm", "rho": "auto", "alpha": 0.99}])
+def test_leaves_that_take_turns_in_their_hubs_frames_stop_soon(protocol):
+    """A frame addresses three of the fifty, so a round takes 17 ticks, and a star needs a few rounds."""
+    assert frames(graph("star_graph", 50), 5, radio="ieee802154", consensus={"average": protocol}) < 8 * 17
