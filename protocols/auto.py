@@ -26,12 +26,19 @@ class Auto(Protocol):
         if offers > FEW_FRAMES and situation.bridged and 2 < diameter <= 20:
             return RelaxedAdmm(kind="admm", rho=min(0.5 + diameter / 10, 1.5), alpha=0.99)
         if offers > FEW_FRAMES and totals * (60 + diameter**3 / 3) < offers * (40 + 10 * diameter):
-            if situation.endless:  # momentum drives weights through zero, and a track is read at any time
-                return Ratio(kind="ratio")
-            return Ratio(kind="ratio", momentum=0.25 if diameter <= 2 else 0.55 if diameter <= 10 else 0.7)
+            return Ratio(kind="ratio", momentum=_momentum(situation))
         # On a star, a whole step is exact at once.
         return RelaxedAdmm(kind="admm", rho="auto", alpha=0.99 if diameter > 2 else 1 - 1e-9)
 
     @classmethod
     def check_class(cls) -> None:
         """It has no handlers of its own."""
+
+
+def _momentum(situation: Situation) -> float:
+    """With too much, the shares swing ever wider, and nodes agree on the ratio of that swing."""
+    if situation.endless:  # momentum drives weights through zero, and a track is read at any time
+        return 0.0
+    if situation.in_turns:  # a fixed order sustains swings that random ticks would break up
+        return 0.2 if situation.diameter <= 2 else 0.3
+    return 0.25 if situation.diameter <= 2 else 0.55 if situation.diameter <= 10 else 0.7

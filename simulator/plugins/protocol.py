@@ -61,6 +61,7 @@ class Situation(NamedTuple):
     degree: float  # of the node at the end of a typical link
     endless: bool = False  # whether it is for a track, whose inputs change
     bridged: bool = False  # whether nodes of two neighbours hang between nodes of many
+    in_turns: bool = False  # whether nodes tick one after another in a fixed order, and not at random
 
 
 class Link(NamedTuple):

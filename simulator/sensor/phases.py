@@ -187,13 +187,14 @@ class Phases:
 
     @cached_property
     def _shape(self) -> dict[str, Any]:
-        """What a `Situation` says of the network as it is laid out."""
+        """What a `Situation` says of the radio's turns, and of the network as it is laid out."""
         source, target = self._network.source[self._live.usable], self._network.target[self._live.usable]
         degree = np.bincount(source, minlength=self._network.size)
         typical = float(degree @ degree) / max(len(source), 1)
         steep = (degree[source] == 2) & (degree[target] >= max(BRIDGEHEAD * typical, 6))
         diameter = self._keys.diameter or int(self._network.diameter.max())
-        return {"diameter": diameter, "degree": typical, "bridged": bool(steep.sum() >= 2)}
+        bridged, in_turns = bool(steep.sum() >= 2), bool(self._kernel.status.cycle)
+        return {"diameter": diameter, "degree": typical, "bridged": bridged, "in_turns": in_turns}
 
     def _close_idle(self, spared: int) -> None:
         for key, phase in list(self.open.items()):

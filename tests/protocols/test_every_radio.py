@@ -130,6 +130,23 @@ def test_exact_protocols_never_stop_falsely(kind, protocol, runs):
     print(f"{protocol}, {kind}: {runs * len(HARD)} runs, worst error {worst / 1e-6:.3f} of the tolerance")
 
 
+DENSE = [
+    sized("geometric", 25),
+    sized("geometric", 100, degree=30),
+    sized("regular", 60, degree=12),
+    sized("complete", 30),
+    BARBELL,
+]
+
+
+@pytest.mark.parametrize("runs", [2, pytest.param(50, marks=pytest.mark.verify)])
+@pytest.mark.parametrize("radio", ["ieee802154", "lpl", "tsch", {"kind": "tsch", "schedule": "minimal"}])
+def test_the_momentum_of_the_default_is_safe_on_every_shared_channel(radio, runs):
+    worst = max(attempt("average", "auto", each, radio, run=run)[1] for each in DENSE for run in range(runs))
+    print(f"{radio}: {runs * len(DENSE)} runs, worst error {worst / 1e-6:.3f} of the tolerance")
+    assert worst <= 0.5e-6
+
+
 @pytest.mark.parametrize("runs", [3, pytest.param(300, marks=pytest.mark.verify)])
 @pytest.mark.parametrize("network", [BARBELL, sized("ring", 100), sized("geometric", 100)])
 def test_trickle_meets_its_deadline_under_independent_loss(network, runs):
