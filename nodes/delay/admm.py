@@ -4,6 +4,7 @@ Each round, a node `listen`s to what has come, solves (H_i + count W) a = g_i + 
 """
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,14 +29,18 @@ class Coupling(ABC):
         self.disagreement = np.zeros((len(partners), len(penalty)))  # with each partner, in coefficients
         self.rumour: Floats | None = None  # coefficients for a node without a record to start from
         self.heard_relaxed = False
-        self._unheard = set(partners) - {sensor.id}
+        self._awaited = set(partners) - {sensor.id}
+        self._unheard = set(self._awaited)
         self._lags: list[float] = []
         self._first_code = digest * _MOST_SLICES * _KINDS
         self._outbox: list[tuple[str | None, Floats]] = []
         self._paced = sensor.pace(1) > 0
+        self.messages = 0  # of the latest round
         self._newest: dict[tuple[str, float], float] = {}
-        self._latest: dict[tuple[str, int], Floats] = {}
-        self.slices = slices_of(sensor, len(penalty))
+        self.slices = slices = slices_of(sensor, len(penalty))
+        # By sender and kind: the latest of each slice, and the slices that have yet to come.
+        self._latest: dict[tuple[str, int], Floats] = defaultdict(lambda: np.empty(len(penalty)))
+        self._missing: dict[tuple[str, int], set[int]] = defaultdict(lambda: set(range(len(slices))))
 
     def listen(self) -> None:
         newest, count, letters = self._newest, len(self.slices), self.sensor.unread()
@@ -50,16 +55,22 @@ class Coupling(ABC):
                 newest[sender, code], values = sent, message[_HEAD:]
                 self.heard_relaxed |= kind == RELAXED
                 if not whole:
-                    vector = self._latest.setdefault((sender, kind), np.full(len(self.penalty), np.nan))
+                    vector = self._latest[sender, kind]
+                    self._missing[sender, kind].discard(index)
                     vector[self.slices[index]], values = values, vector
-                if whole or not np.isnan(values).any():
+                if whole or not self._missing[sender, kind]:
                     self._unheard.discard(sender)
                     self.hear(sender, kind, values, self.slices[index])
 
     def review(self) -> tuple[bool, float]:
-        """Since the last review: whether every partner was heard, and how long messages were under way."""
+        """Since the last review: whether every partner was heard, and how long messages were under way.
+
+        On a real radio, a weak link may hardly ever pass a full frame. So a partner is missed only once.
+        """
         complete, lag = not self._unheard, sum(self._lags) / max(len(self._lags), 1)
-        self._unheard, self._lags = set(self.partners) - {self.sensor.id}, []
+        if self._paced:
+            self._awaited -= self._unheard
+        self._unheard, self._lags = set(self._awaited), []
         return complete, lag
 
     def send(self, to: str | None, kind: int, vector: Floats) -> None:
@@ -76,6 +87,7 @@ class Coupling(ABC):
     def wait(self, seconds: float) -> Process:
         """Till the next round. On a shared channel messages go one by one, or they would fill the queue."""
         outbox, self._outbox = self._outbox, []
+        self.messages = len(outbox)
         gap = seconds / (len(outbox) + 1) if self._paced else 0.0
         for to, message in outbox:
             if to is None:

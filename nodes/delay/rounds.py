@@ -16,6 +16,7 @@ ROUNDS_BETWEEN_TESTS = 20
 MOST_OVERDUE = 40  # rounds, after which a node pauses until its test has ended
 MOST_LAG = 1.5  # rounds that a message may be under way. With more, the bridges' iteration swings
 PARTNERS = 16  # that a node commonly writes to in a round, counting repeats
+TRIES = 2  # for which a round leaves each message room
 STILL = 1e-3  # of the length for shifts, and of the fitted values
 
 
@@ -116,6 +117,9 @@ class Rounds:
         fitting, basis, before = self._fitting, self._fitting.choices.basis, self._tested
         reference_shift = fitting.shift if fitting.is_reference else math.nan
         heard_all, lag = self._coupling.review()
+        lag = max(
+            lag, MOST_LAG * self._sensor.pace(TRIES * self._coupling.messages)
+        )  # or its queue would fill
         news = fitting.rounds, reference_shift, lag
         if self._misfit is None or fitting.record is None or fitting.coefficients is None:
             return Progress(math.nan, math.nan, math.nan, *news)

@@ -263,3 +263,10 @@ def test_real_records(seed):
     assert (blast.status, blast.nodes["id"].tolist()) == ("converged", ["sensor1", "sensor2", "sensor3"])
     assert delays == pytest.approx([17, 0, -22], abs=4)
     assert simulator.run(SHARED / "scenarios/theophylline-delay.yaml", seed=seed).status == "converged"
+
+
+@pytest.mark.verify
+@pytest.mark.parametrize("radio", ["ieee802154", "tsch"])
+def test_links_that_pass_no_full_frame_do_not_use_up_the_rounds(radio):
+    results = simulator.run({"network": {"kind": "geometric", "size": 50}, "radio": radio, "nodes": "delay"})
+    assert (results.status, results.metrics["rounds"] < 500) == ("converged", True)
