@@ -64,10 +64,12 @@ class Size(Counting, Behaviour):
             return Score(exact, metrics=metrics, checks=checks, figures=figures)
         table = self._by_epoch(group)
         sizes = [group.size_in(number) or math.nan for number in range(self.epochs)]
+        times, numbers = group.reports("epoch")
+        latest = np.maximum.accumulate(np.r_[0, numbers]).astype(int)  # a count stands until the next is done
         return Score(
             exact,
             metrics=metrics,
-            truth_at=lambda time: sizes[min(int(time / self.epoch), self.epochs - 1)],
+            truth_at=lambda time: sizes[latest[times.searchsorted(time, "right")]],
             tables={"epochs": table},
             figures={"size": partial(self._track, table, group.nodes_up())},
         )

@@ -63,6 +63,14 @@ class Group:
         """Each node's latest report of `name`, or NaN."""
         return self._simulation.journal.reports.final(name, self._nodes)
 
+    def reports(self, name: str) -> tuple[Floats, NDArray[Any]]:
+        """The times and the values of all its nodes' reports of `name`, in the order they came."""
+        reports, members = self._simulation.journal.reports, set(self._nodes)
+        found = [each for each in reports.all if name in each.names and each.node in members]
+        return np.array([each.time for each in found]), reports.stack(
+            name, [each.get(name) for each in found]
+        )
+
     def recorded(self) -> Floats:
         """The values that `iterate` recorded, as [node, record, entry]. NaN for steps that were not taken."""
         return self._records[..., :-1]
