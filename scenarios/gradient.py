@@ -27,6 +27,7 @@ class GradientTracking(Behaviour):
     steps: int = 2000
     rate: float = 0.3
     ridge: float = 0.1
+    record: int | None = None  # with n, the error is plotted for every nth step
 
     def generate(self, deployment: Deployment) -> Setup:
         rng, d = deployment.rng, self.features
@@ -38,10 +39,10 @@ class GradientTracking(Behaviour):
         x = np.zeros(self.features)
         gradient = slope(x, sensor.reading, self.ridge)
         own = sensor.reading, gradient, self.rate, self.ridge
-        value = yield sensor.iterate(track_gradient, np.r_[x, gradient], self.steps, own)
+        value = yield sensor.iterate(track_gradient, np.r_[x, gradient], self.steps, own, record=self.record)
         sensor.report(estimate=value[: self.features])
 
     def score(self, group: Group) -> Score:
         pooled = np.vstack(group.readings)
         best = root(slope, np.zeros(self.features), (pooled, self.ridge), tol=1e-12).x
-        return Score(exact=best, floor=np.abs(best).max())
+        return Score(exact=best, floor=np.abs(best).max(), estimate_in=slice(self.features))
