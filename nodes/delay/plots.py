@@ -10,7 +10,7 @@ from simulator import Floats, Results
 
 MOST_RECORDS, MOST_PANELS = 30, 12
 TIME = "time (records' unit)"
-_MARKERS = "osD^vP<X>*hp"  # with ten colours, no two of the first 60 nodes look alike
+_MARKERS = "osD^vP<X>*dp"  # with ten colours, no two of the first 60 nodes look alike
 
 
 def _style(index: int) -> dict[str, Any]:

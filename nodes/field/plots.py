@@ -54,8 +54,12 @@ def in_space(
     low, high = np.min(list(shown.values())), np.max(list(shown.values()))
     for axes, (name, values) in zip(panels, shown.items(), strict=True):
         dots = axes.scatter(*sites.T, c=values, s=6, label=name, vmin=low, vmax=high, depthshade=False)
-        axes.set(title=name, xlabel="position x", ylabel="position y", zlabel="position z")
-        axes.set_box_aspect(None, zoom=0.85)
+        axes.set(xlabel="position x", ylabel="position y", zlabel="position z")
+        axes.set_title(name, y=0.92)
+        axes.set_box_aspect(None, zoom=0.72)
+        axes.tick_params(pad=-3)
+        for axis in (axes.xaxis, axes.yaxis, axes.zaxis):
+            axis.labelpad = -5
         axes.locator_params(nbins=4)
     figure.colorbar(dots, ax=panels, shrink=0.5, label=_FIELD)
 

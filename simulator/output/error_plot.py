@@ -55,6 +55,8 @@ def _caption(history: Table, phases: Floats) -> str:
     if (phases < 0).any():
         caption += " Outside phases, it" if (phases >= 0).any() else " It"
         caption += " is the error of the nodes' latest estimates."
+        if len(phases) == 1:
+            caption += " They came only at the end. For a curve, report them on the way, or record the steps."
     return caption + f" An error of 0 is drawn at {EXACT:g}." * bool((history["error_rms"] < EXACT).any())
 
 

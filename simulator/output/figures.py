@@ -3,11 +3,13 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 from cycler import cycler
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatterSciNotation, LogLocator, MaxNLocator, NullFormatter
 
 from simulator.base.errors import blame
 from simulator.output.plot_data import plot_data
@@ -16,6 +18,7 @@ from simulator.output.words import CAPTIONS
 
 COLUMN, TWO_COLUMNS = 3.5, 7.16  # inches
 HEIGHT = 2.7
+LINE = 58  # letters of a legend that fit across a column
 MOST_VECTORS = 5000  # dots, cells or strokes of one kind, beyond which a PDF or an SVG holds them as pixels
 EXACT = 1e-16  # where a logarithmic axis shows zero
 MARKERS = "osD^vP<X>*"
@@ -35,6 +38,7 @@ STYLE: Any = {
     "figure.labelsize": 8,
     "font.size": 8,
     "legend.fontsize": 7,
+    "legend.title_fontsize": 7,
     "legend.frameon": False,
     "legend.columnspacing": 1.2,
     "legend.handlelength": 2.6,
@@ -55,17 +59,18 @@ def new_figure(caption: str = "", height: float = HEIGHT) -> Figure:
     return figure
 
 
-def legend_below(figure: Figure) -> None:
+def legend_below(figure: Figure, title: str = "") -> None:
     """One for all panels, in as many columns as fit. The figure grows to hold it."""
     entries = {
-        label: handle
+        fill(label, LINE - 9): handle
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     if entries:
-        columns = max(1, 58 // (9 + max(map(len, entries))))
-        figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
-        figure.set_figheight(figure.get_figheight() + 0.15 * (len(entries) // columns))
+        columns, title = max(1, LINE // (9 + max(map(len, entries)))), fill(title, LINE)
+        figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns, title=title)
+        lines = len(entries) // columns + len(title.splitlines()) + "".join(entries).count("\n")
+        figure.set_figheight(figure.get_figheight() + 0.15 * lines)
 
 
 def save_figures(folder: Path, figures: Iterable[tuple[str, Figure]]) -> None:
@@ -84,6 +89,8 @@ def save_figures(folder: Path, figures: Iterable[tuple[str, Figure]]) -> None:
 def _save(folder: Path, name: str, figure: Figure) -> None:
     write_table(folder / f"{name}.plot.csv", plot_data(figure))
     for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            _shorten_logarithmic_labels(axis)
         for collection in axes.collections:
             values = collection.get_array()
             count = values.size if values is not None else len(collection.get_paths())
@@ -93,3 +100,15 @@ def _save(folder: Path, name: str, figure: Figure) -> None:
     figure.set_layout_engine(None)  # laying out takes longer than drawing, so it is done once
     figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
     figure.savefig(folder / f"{name}.svg", metadata={"Date": None})
+
+
+def _shorten_logarithmic_labels(axis: Any) -> None:
+    """Over a decade or two, matplotlib would label one tick, or write 2.5 with a power of ten."""
+    low, high = sorted(axis.get_view_interval())
+    untouched = type(axis.get_major_formatter()) is LogFormatterSciNotation
+    if axis.get_scale() == "log" and untouched and low > 1e-4 and high < min(100 * low, 1e5):
+        axis.set_major_locator(
+            LogLocator(subs=(1, 2, 5)) if high > 5 * low else MaxNLocator(5, steps=[1, 2, 5])
+        )
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter(NullFormatter())

@@ -42,6 +42,7 @@ def dot_area(count: int) -> float:
 
 def frame_map(axes: Any, placed: bool) -> None:
     axes.set_aspect("equal", adjustable="datalim")
+    axes.margins(0.08)  # room for the dots at the rim
     if placed:
         axes.set(xlabel="position x (unit of the layout)", ylabel="position y (unit of the layout)")
     else:

@@ -44,6 +44,7 @@ _WORDS = {
     "consensus_error": "worst error of consensus (relative)",
     "tracking_error": "tracking error (unit of the data)",
     "delay_error_rms": "delay error, rms (records' unit of time)",
+    "delay_error_span": "delay error, span (records' unit of time)",
     "truth_error_distributed": "distance from the true field (relative)",
     "squared_error_distributed": "squared error of the nodes' estimate",
 }
@@ -83,6 +84,12 @@ def is_minor(name: str, summary: Table) -> bool:
     """Whether it is a total that needs no plot of its own. Radios that never sleep all last alike."""
     awake = "mean_duty_cycle" in summary and not (summary["mean_duty_cycle"] < 1).any()
     return name in _OTHER_TOTALS or (awake and name in _COSTS and name not in MAIN_COSTS and name != "bytes")
+
+
+def is_given(name: str, summary: Table) -> bool:
+    """Whether it only reflects the data: the truth, or an estimate that equals it at every point."""
+    found = name == "estimate" and "truth" in summary
+    return name == "truth" or (found and np.allclose(summary[name], summary["truth"], ALIKE, 0, True))
 
 
 def with_main_costs(names: list[str], most: int) -> list[str]:

@@ -78,7 +78,7 @@ def _about(simulation: Simulation, verdict: Verdict) -> dict[str, Any]:
         "\n\n"
     )[0]
     return {
-        "purpose": " ".join(purpose.split()),
+        "purpose": " ".join(purpose.replace("`", "").split()),
         "phases": _phases(simulation.history.samples),
         "limits": limits,
         "failed": sorted(verdict.failed),

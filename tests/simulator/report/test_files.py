@@ -9,8 +9,10 @@ import pytest
 from support import read_trace, simulate, sized
 
 import simulator
+from simulator.output.figures import new_figure, save_figures
 from simulator.rebuild.report import add_report
 from simulator.simulation import sampler
+from simulator.sweep.plots import make_figures
 
 SMALL = {"network": sized("geometric", 12, degree=5), "radio": {"loss": 0.3}, "nodes": "average"}
 
@@ -92,6 +94,26 @@ def test_each_epochs_error_is_against_its_own_truth(folder):
         last = history[history["time"] < epoch.time + 300].iloc[-1]
         assert last["error_max"] == pytest.approx(abs(epoch.estimate / epoch.truth - 1))
     assert history["tolerance"].isna().all()
+
+
+def test_a_count_keeps_its_own_truth_while_the_next_is_under_way():
+    nodes = {"kind": "size", "epochs": 2, "epoch": 300, "samples": 400}
+    keys = {"network": sized("complete", 40), "changes": [{"at": 200, "crash": "50%"}]}
+    results = simulator.run(keys | {"nodes": nodes, "consensus": {"stop": 100}})
+    history, epochs = results.history, results.tables["epochs"]
+    during = (history["time"] > 300) & (history["time"] < 400)
+    assert list(epochs["truth"]) == [40, 20] and during.sum() > 3
+    assert history["error_max"][during] == pytest.approx(abs(epochs["estimate"][0] / 40 - 1))
+
+
+@pytest.mark.parametrize(("limits", "plain"), [((1.1, 2.9), True), ((0.03, 0.5), True), ((1e-9, 1), False)])
+def test_a_short_logarithmic_axis_has_plain_numbers(tmp_path, limits, plain):
+    figure = new_figure()
+    figure.subplots().set(yscale="log", ylim=limits)
+    save_figures(tmp_path, [("short", figure)])
+    labels = [label.get_text() for label in figure.axes[0].get_yticklabels(which="both")]
+    assert sum(map(bool, labels)) >= 3
+    assert any("^" in label for label in labels) != plain
 
 
 def test_a_nodes_error_is_its_distance_from_the_truth(folder):
@@ -186,3 +208,27 @@ def test_a_folder_that_is_not_whole_gets_a_message(tmp_path):
     (tmp_path / "replay.npz").write_text("cut")
     done = simulate("report", tmp_path)
     assert (done.returncode, "not whole" in done.stderr) == (2, True)
+
+
+def test_the_plots_of_a_sweep_of_many_keys_keep_their_words_apart_and_inside():
+    together = {"radio.loss": [0, 0, 0.1], "consensus.average": ["auto", "ratio", "flow-updating"]}
+    sweep = {"together": together, "network.size": [3, 4, 5, 6], "consensus.tolerance": [1e-3, 1e-4, 1e-5]}
+    results = simulator.run({"network": {"kind": "ring"}, "nodes": "average", "sweep": sweep}, jobs=1)
+    figures = dict(make_figures(results))
+    assert next(iter(figures)) == "mean-transmissions"
+    for name in ("mean-transmissions", "mean-consensus_error", "history"):
+        figure = figures[name]
+        figure.draw_without_rendering()
+        (axes,), (legend,) = figure.axes, figure.legends
+        assert not axes.get_tightbbox().overlaps(legend.get_window_extent())
+        for words in (axes.xaxis.label, axes.yaxis.label, legend):
+            assert all(
+                figure.bbox.padded(1).contains(*corner) for corner in words.get_window_extent().corners()
+            )
+    (axes,) = figures["mean-transmissions"].axes
+    assert [label.get_text() for label in axes.get_xticklabels()] == [
+        "0, auto",
+        "0, ratio",
+        "0.1, flow-updating",
+    ]
+    assert len({(line.get_color(), line.get_marker()) for line in axes.lines}) == 12
