@@ -37,6 +37,7 @@ bench: install
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/behaviours.py
 	$(BIN)/python benchmarks/sweeps.py
+	$(BIN)/python benchmarks/tables.py
 
 docs: install
 	$(BIN)/simulate schema --markdown > docs/keys.tmp && mv docs/keys.tmp docs/keys.md

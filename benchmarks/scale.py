@@ -41,6 +41,15 @@ def million(work: Path) -> None:
         print(f"| {size:,} | {summary['status']} | {whole:.0f} | {' | '.join(each)} | {memory} |", flush=True)
 
 
+def large_average(work: Path) -> None:
+    keys = {"network": {"kind": "geometric", "size": 100_000}, "radio": {"loss": 0.2}, "nodes": "average"}
+    whole = wall_time(command(keys, work))
+    summary, meta = saved(work)
+    stages = ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in meta["cpu_seconds"].items())
+    print(f"\nThe default on 100,000 nodes: {summary['status']} in {whole:.0f} s; CPU seconds: {stages}")
+    print(f"{summary['transmissions'] / summary['nodes']:,.0f} frames a node", flush=True)
+
+
 def cases() -> Iterator[Case]:
     for name in ("average", "max", "size", "parametric"):
         yield f"`nodes: {name}`", USUAL, {"nodes": name}
@@ -130,5 +139,10 @@ def other_commands(work: Path) -> None:
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
     with TemporaryDirectory() as folder:
-        for part in (million, everything, other_commands):  # a child's peak starts at its parent's size
+        for part in (
+            million,
+            large_average,
+            everything,
+            other_commands,
+        ):  # a child's peak starts at its parent's size
             part(Path(folder))

@@ -1,10 +1,12 @@
 """`make bench`: workload W as an ordinary scenario, back to back with the peers. See docs/performance.md."""
 
+import os
 import statistics
 import sys
 from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import delay
 import field
@@ -32,6 +34,7 @@ CELLS = [
     for variant in ("push", "max", "flow", "auto")
     for size, dimension in ((1000, 1), (1000, 40), (100_000, 1))
 ]
+UNALIGNED = Cell("max", 1000, 33)  # its rows straddle the cache lines. It is left out of the means
 
 
 def scenario(cell: Cell, network: dict[str, Any]) -> dict[str, Any]:
@@ -64,7 +67,7 @@ def compare(peers: Peers | None, work: Path) -> None:
     ]
     print(f"| {' | '.join(headings)} |\n|{' --- |' * len(headings)}")
     ratios: dict[tuple[str, str], list[float]] = defaultdict(list)
-    for cell in CELLS:
+    for cell in (*CELLS, UNALIGNED):
         keys = scenario(cell, network_of(cell.size, peers))
         variant = "flow" if cell.variant == "auto" else cell.variant
         able = [peer for peer in found if variant != "flow" or peer.driver in FLOW_DRIVERS]
@@ -81,7 +84,7 @@ def compare(peers: Peers | None, work: Path) -> None:
         ]
         figures += [f"{rate / theirs[peer]:.2f}" if peer in able else "" for peer in found]
         print(f"| {cell.variant} | {cell.size:,} | {cell.dimension} | {' | '.join(figures)} |", flush=True)
-        for peer in able:
+        for peer in able if cell in CELLS else ():
             ratios[peer.name, cell.variant if variant == "flow" else "push and max"].append(
                 rate / theirs[peer]
             )
@@ -109,6 +112,8 @@ def start_up(work: Path) -> None:
     imports = [sys.executable, "-c", f"import {LIBRARIES}"]
     run, floor = map(min, zip(*((wall_time(small), wall_time(imports)) for _ in range(7)), strict=True))
     print(f"\nA warm run of 50 nodes: {run:.2f} s, {run / floor:.2f}x its imports ({floor:.2f} s)")
+    with patch.dict(os.environ, NUMBA_CACHE_DIR=str(work / "empty")):
+        print(f"A first run, which compiles: {wall_time(small):.1f} s")
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simulator.base.arrays import Indices, Table
+from simulator.base.arrays import Array, Table
 from simulator.output.curve_plots import plain
 
 MOST_LINES = 20
@@ -14,7 +14,7 @@ LONGEST_LABEL = 48  # letters. Longer labels leave their keys to the legend's ti
 
 class Lines(NamedTuple):
     title: str
-    rows: dict[str, Indices]  # by label
+    rows: dict[str, Array]  # by label
 
 
 def lines_of(table: Table, keys: list[str]) -> Lines:
