@@ -139,10 +139,6 @@ def other_commands(work: Path) -> None:
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
     with TemporaryDirectory() as folder:
-        for part in (
-            million,
-            large_average,
-            everything,
-            other_commands,
-        ):  # a child's peak starts at its parent's size
+        # The million comes first, as a child's peak memory starts at its parent's size.
+        for part in (million, large_average, everything, other_commands):
             part(Path(folder))
