@@ -1,6 +1,6 @@
 """The scenario keys of field regression."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
@@ -13,15 +13,19 @@ from simulator import BadKey, Column, SeriesFile, expecting
 
 Count = Annotated[int, Field(ge=1, le=10_000)]
 Side = tuple[float, float]
-_PLACES = ("auto", "measure", "network")
 
 
-def _site_form(value: Any) -> str:
-    return "<place>" if isinstance(value, str) and value in _PLACES else "<law>"
+def _place_or_law(*places: str) -> Discriminator:
+    """A word that is neither gets a message that lists both."""
+    words = [*places, *get_args(Measure.model_fields["kind"].annotation)]
 
+    def form(value: Any) -> str | None:
+        if not isinstance(value, str):
+            return "<law>"
+        return "<place>" if value in places else "<law>" if value in words else None
 
-def _measure_form(value: Any) -> str:
-    return "<place>" if isinstance(value, str) and value in ("auto", "sites") else "<law>"
+    message = f"must be one of {', '.join(words)}"
+    return Discriminator(form, custom_error_type="place_or_law", custom_error_message=message)
 
 
 class SiteFile(SeriesFile):
@@ -60,7 +64,7 @@ class FieldKeys(TrackKeys, GuessesSize):
     )
     measure: Annotated[
         Annotated[Literal["auto", "sites"], Tag("<place>")] | Annotated[Measure, Tag("<law>")],
-        Discriminator(_measure_form),
+        _place_or_law("auto", "sites"),
     ] = Field(
         "auto",
         description="The law that nodes assume of sites, or `sites` to learn it from those of `data`. "
@@ -90,7 +94,7 @@ class FieldKeys(TrackKeys, GuessesSize):
     data: SiteFile | None = Field(None, description="Real readings, in place of generated ones.")
     sites: Annotated[
         Annotated[Literal["auto", "measure", "network"], Tag("<place>")] | Annotated[Measure, Tag("<law>")],
-        Discriminator(_site_form),
+        _place_or_law("auto", "measure", "network"),
     ] = Field(
         "auto", description="Drawn from `measure` or another law, or the positions (default if from a file)."
     )

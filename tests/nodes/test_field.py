@@ -277,6 +277,8 @@ def test_the_saved_scenario_repeats_the_run(tmp_path):
         ({"method": "gather", "basis": 5}, "nodes.basis: has no effect on the gather method"),
         ({"data": None, "measure": "sites"}, "is for the real sites"),
         ({"dimension": 3}, "disagree"),
+        ({"sites": "positions"}, "sites: must be one of auto, measure, network, uniform"),
+        ({"measure": "site"}, "measure: must be one of auto, sites, uniform"),
     ],
 )
 def test_faults_are_refused_before_the_run(tmp_path, keys, words):
