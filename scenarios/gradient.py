@@ -22,6 +22,8 @@ def track_gradient(value: Floats, theirs: Floats, weights: Floats, own: tuple, k
 
 
 class GradientTracking(Behaviour):
+    """Every node fits a logistic regression to the samples of all."""
+
     features: int = 8
     samples: int = 2
     steps: int = 2000

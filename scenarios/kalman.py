@@ -25,6 +25,8 @@ def mix_or_filter(value: Floats, theirs: Floats, weights: Floats, own: tuple, k:
 
 
 class Kalman(Behaviour):
+    """Every node follows the position and the velocity of one moving target."""
+
     times: int = 50
     mixes: int = 60  # steps of averaging for each measurement
 

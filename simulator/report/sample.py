@@ -11,7 +11,7 @@ import numpy as np
 from simulator.base.arrays import NONE, Array, Floats
 from simulator.base.events import CAUSES, DROP, LINK_DOWN, RECEIVE
 from simulator.engine.state import TRACE
-from simulator.simulation.history import Sample
+from simulator.simulation.history import History
 from simulator.simulation.sampler import Burst, Sampler
 from simulator.simulation.scoring import Verdict
 from simulator.simulation.stepping import Simulation
@@ -79,7 +79,7 @@ def _about(simulation: Simulation, verdict: Verdict) -> dict[str, Any]:
     )[0]
     return {
         "purpose": " ".join(purpose.replace("`", "").split()),
-        "phases": _phases(simulation.history.samples),
+        "phases": _phases(simulation.history),
         "limits": limits,
         "failed": sorted(verdict.failed),
         "placed": simulation.network.positions is not None,
@@ -94,14 +94,14 @@ def _about(simulation: Simulation, verdict: Verdict) -> dict[str, Any]:
     }
 
 
-def _phases(samples: list[Sample]) -> list[tuple[int, float, float]]:
-    """The number of each, and the first and the last time at which it was seen to run."""
-    spans: dict[float, list[float]] = {}
+def _phases(history: History) -> list[tuple[int, float, float]]:
+    """The number of each, its start, and the last time at which it was seen to run."""
+    samples, ends = history.samples, dict[float, float]()
     for before, sample in zip([*samples[:1], *samples], samples, strict=False):
-        looks_back = sample is samples[-1] and sample.phase in spans and before.phase != sample.phase
+        looks_back = sample is samples[-1] and sample.phase in ends and before.phase != sample.phase
         if not (math.isnan(sample.phase) or looks_back):
-            spans.setdefault(sample.phase, [sample.time, sample.time])[1] = sample.time
-    return [(int(number), first, last) for number, (first, last) in spans.items()]
+            ends[sample.phase] = sample.time
+    return [(int(number), history.starts[number], end) for number, end in ends.items()]
 
 
 def _errors(verdict: Verdict, times: Floats, size: int) -> dict[str, Array]:

@@ -39,6 +39,7 @@ class Phase:
     slices: list[SliceView]
     values: Floats  # [node, entry]: each node's result, once it has one
     entered: Array  # by node
+    opened_at: float
     callers: dict[int, int] = field(default_factory=dict)  # by group, the first
     waiting: dict[int, Event] = field(default_factory=dict)  # by node
     slices_done: Counter[int] = field(default_factory=Counter)  # by node, if there are several

@@ -160,7 +160,9 @@ class Phases:
         ]
         values = views[0].values if len(views) == 1 else np.full((network.size, call.entries), math.nan)
         entered = np.zeros(network.size, bool)
-        phase = Phase(number, call, protocol, stop, period, tolerance, views, values, entered)
+        phase = Phase(
+            number, call, protocol, stop, period, tolerance, views, values, entered, self._clock.now
+        )
         sinks = keys.sinks(protocol, network) if isinstance(protocol, Collector) else []
         self.sinks.update(sinks)
         for view in views:

@@ -54,6 +54,7 @@ class History:
         self._watched = int(network.node_at[np.argmin(network.group[network.node_at])])
         self._latest: Phase | None = None
         self.samples: list[Sample] = []
+        self.starts: dict[float, float] = {}  # of the phases that were sampled, by number
         self._marks, self.due, self._led = 0, 0.0, False
 
     def sample(self, time: float) -> None:
@@ -80,6 +81,7 @@ class History:
         number, errors, shown = math.nan, (math.nan, math.nan), None
         if phase:
             each, sampler = self._truth.errors(phase), self._recorder.sampler
+            self.starts.setdefault(phase.number, phase.opened_at)
             number, errors = phase.number, rms_and_max(each)
             shown = worst_by_node(each, sampler.nodes) if sampler else None
         if self.samples and self.samples[-1].time == time and not abs(self.samples[-1].phase - number) > 0:

@@ -232,3 +232,9 @@ def test_the_plots_of_a_sweep_of_many_keys_keep_their_words_apart_and_inside():
         "0.1, flow-updating",
     ]
     assert len({(line.get_color(), line.get_marker()) for line in axes.lines}) == 12
+
+
+def test_a_phase_is_marked_from_its_start_however_sparse_the_samples(play, tmp_path):
+    play("yield sensor.sleep(5000)\nyield sensor.maximum(1)", out=tmp_path / "out")
+    ((_, start, end),) = json.loads(np.load(tmp_path / "out/replay.npz")["about"].tobytes())["phases"]
+    assert (start, end) == (5000, pandas.read_csv(tmp_path / "out/nodes.csv")["finished_at"].max())
