@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from simulator.base.arrays import Table
+from simulator.base.arrays import Floats, Table
 from simulator.base.intervals import CONFIDENCE
 from simulator.output.curve_plots import axis_label, curve_figure, is_wide, plain, shape_of
 from simulator.output.figures import DASHES, EXACT, MARKERS, STYLE, legend_below, new_figure, save_figures
@@ -100,7 +100,7 @@ def metric_figure(results: SweepResults, name: str) -> Figure:
         axes.set_xticks(range(len(categories)), [plain(value[:40]) for value in categories], **slant)
         figure.set_figheight(figure.get_figheight() + crowded * 0.03 * min(max(map(len, categories)), 40))
         axes.set_xlim(-0.5, len(categories) - 0.5)
-    elif is_wide(table[key]):
+    elif is_wide(table[key]) or _is_geometric(table[key]):
         axes.set_xscale("log")
     figure.set_label(
         f"The mean of {in_words(name)} against {key}, with {CONFIDENCE:.0%} intervals, "
@@ -108,6 +108,16 @@ def metric_figure(results: SweepResults, name: str) -> Figure:
     )
     legend_below(figure, title)
     return figure
+
+
+def _is_geometric(values: Floats) -> bool:
+    """Whether they grow by a steady factor, as 16, 32, 64 and 128 do."""
+    distinct = np.unique(values)
+    return (
+        len(distinct) > 3
+        and distinct[0] > 0
+        and np.ptp(steps := np.diff(np.log(distinct))) < 0.05 * steps.mean()
+    )
 
 
 def error_against_energy(results: SweepResults) -> Figure:
