@@ -114,7 +114,7 @@ def test_it_installs_and_runs_outside_the_checkout(tmp_path, source):
     assert "size-epochs" in run(command, "examples", cwd=work)
     run(command, "examples", "lms", "--to", ".", cwd=work)
     assert "converged" in run(command, "lms.yaml", cwd=work)
-    assert "report" in run(command, "trace", "results/lms", "--event=report", "--until=1", cwd=work)
+    assert "report" in run(command, "trace", "results/lms", "--event=report", "--node=0", cwd=work)
     assert {path.name for path in (work / "results").iterdir()} == {"mine.txt", "lms"}
     assert "drawSequence" in (work / "results/lms/report.html").read_text("utf-8")
     run("chmod", "-R", "u+w", "venv")
