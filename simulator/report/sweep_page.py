@@ -59,7 +59,7 @@ def describe_sweep(folder: Path) -> dict[str, Any]:
         "confidence": f"{CONFIDENCE:.0%}",
         "statuses": _tally(statuses),
         "tone": "failed" if len(troubled) else "doubtful" if statuses["unchecked"] else "good",
-        "finding": _finding(summary, [name for name in varied if not is_given(name, summary)], labels),
+        "finding": _finding(runs, summary, [name for name in varied if not is_given(name, summary)], labels),
         "means": [(name, in_words(name)) for name in varied],
         "rows": [
             (
@@ -126,7 +126,7 @@ def _difference(runs: Table, name: str, points: int, row: int, base: int) -> Cel
     return _cell(float(gaps[known].mean()), half, int(short[known].sum()), sign=True)
 
 
-def _finding(summary: Table, varied: list[str], labels: list[str]) -> dict[str, Any] | None:
+def _finding(runs: Table, summary: Table, varied: list[str], labels: list[str]) -> dict[str, Any] | None:
     """The range of the first mean. Whether low is good is for the reader to say."""
     if (
         not varied
@@ -135,7 +135,11 @@ def _finding(summary: Table, varied: list[str], labels: list[str]) -> dict[str, 
     ):
         return None
     ends = {"lowest": int(np.nanargmin(means)), "highest": int(np.nanargmax(means))}
-    return {"name": in_words(varied[0]), "ends": [(words, row, labels[row]) for words, row in ends.items()]}
+    cells = _means(runs, summary, varied[0])
+    return {
+        "name": in_words(varied[0]),
+        "ends": [(words, cells[row], labels[row]) for words, row in ends.items()],
+    }
 
 
 def _run(runs: Table, row: int) -> dict[str, Any]:

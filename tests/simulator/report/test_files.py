@@ -11,6 +11,7 @@ from support import read_trace, simulate, sized
 import simulator
 from simulator.output.figures import new_figure, save_figures
 from simulator.rebuild.report import add_report
+from simulator.report.page import write_page
 from simulator.simulation import sampler
 from simulator.sweep.plots import make_figures
 
@@ -238,3 +239,12 @@ def test_a_phase_is_marked_from_its_start_however_sparse_the_samples(play, tmp_p
     play("yield sensor.sleep(5000)\nyield sensor.maximum(1)", out=tmp_path / "out")
     ((_, start, end),) = json.loads(np.load(tmp_path / "out/replay.npz")["about"].tobytes())["phases"]
     assert (start, end) == (5000, pandas.read_csv(tmp_path / "out/nodes.csv")["finished_at"].max())
+
+
+def test_a_sweeps_headline_passes_over_the_truth_and_has_its_own_figures(tmp_path):
+    keys = {"network": {"kind": "ring"}, "nodes": "max", "sweep": {"network.size": [3, 9]}}
+    frames = simulator.run(keys, out=tmp_path / "out", plots=False, jobs=1).summary["transmissions"]
+    write_page(tmp_path / "out", tmp_path / "page.html", "rings")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    shown = re.findall(r"mean of frames sent</h\d>\s*<p[^>]*>([\d,]+)", page)
+    assert shown == [f"{count:,.0f}" for count in frames]
