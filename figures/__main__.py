@@ -3,7 +3,7 @@ from figures.page import ROOT
 
 INTRODUCTION = """# Figures
 
-`make figures` writes this page and its pictures, in about ten minutes on two cores. Figure numbers are
+`make figures` writes this page and its pictures, in about half an hour on two cores. Figure numbers are
 those of Varagnolo (2011). The expected values are closed forms, or come from separate computations with
 exact averages. Experiments on a network are the `study-*` files in `scenarios/`."""
 

@@ -246,5 +246,5 @@ def test_a_sweeps_headline_passes_over_the_truth_and_has_its_own_figures(tmp_pat
     frames = simulator.run(keys, out=tmp_path / "out", plots=False, jobs=1).summary["transmissions"]
     write_page(tmp_path / "out", tmp_path / "page.html", "rings")
     page = (tmp_path / "page.html").read_text("utf-8")
-    shown = re.findall(r"mean of frames sent</h\d>\s*<p[^>]*>([\d,]+)", page)
+    shown = re.findall(r"mean of frames sent</h2><p[^>]*>\s*(?:<[^>]*>)*([\d,]+)", page)
     assert shown == [f"{count:,.0f}" for count in frames]
