@@ -117,9 +117,8 @@ class Rounds:
         fitting, basis, before = self._fitting, self._fitting.choices.basis, self._tested
         reference_shift = fitting.shift if fitting.is_reference else math.nan
         heard_all, lag = self._coupling.review()
-        lag = max(
-            lag, MOST_LAG * self._sensor.pace(TRIES * self._coupling.messages)
-        )  # or its queue would fill
+        needed = self._sensor.pace(TRIES * self._coupling.messages)  # in a shorter round its queue would fill
+        lag = max(lag, MOST_LAG * needed)
         news = fitting.rounds, reference_shift, lag
         if self._misfit is None or fitting.record is None or fitting.coefficients is None:
             return Progress(math.nan, math.nan, math.nan, *news)

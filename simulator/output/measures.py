@@ -86,7 +86,7 @@ def is_minor(name: str, summary: Table) -> bool:
     return name in _OTHER_TOTALS or (awake and name in _COSTS and name not in MAIN_COSTS and name != "bytes")
 
 
-def is_given(name: str, summary: Table) -> bool:
+def is_the_truth(name: str, summary: Table) -> bool:
     """Whether it only reflects the data: the truth, or an estimate that equals it at every point."""
     found = name == "estimate" and "truth" in summary
     return name == "truth" or (found and np.allclose(summary[name], summary["truth"], ALIKE, 0, True))

@@ -62,9 +62,8 @@ def _answer(run: SavedRun) -> Card:
 def _limits(run: SavedRun) -> dict[str, float]:
     """The error that each check allowed, where the run kept it."""
     limits, history = dict(run.about.get("limits", {})), run.history
-    allowed = set(
-        applied_tolerance(history)[~np.isnan(history["phase"] + applied_tolerance(history))].tolist()
-    )
+    tolerances = applied_tolerance(history)
+    allowed = set(tolerances[~np.isnan(history["phase"] + tolerances)].tolist())
     return ({"consensus_error": allowed.pop()} if len(allowed) == 1 else {}) | limits
 
 

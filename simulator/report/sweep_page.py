@@ -13,7 +13,7 @@ from simulator.output.measures import (
     differs,
     fell_short,
     in_words,
-    is_given,
+    is_the_truth,
     ranked_means,
     short_by_point,
     with_main_costs,
@@ -59,7 +59,9 @@ def describe_sweep(folder: Path) -> dict[str, Any]:
         "confidence": f"{CONFIDENCE:.0%}",
         "statuses": _tally(statuses),
         "tone": "failed" if len(troubled) else "doubtful" if statuses["unchecked"] else "good",
-        "finding": _finding(runs, summary, [name for name in varied if not is_given(name, summary)], labels),
+        "finding": _finding(
+            runs, summary, [name for name in varied if not is_the_truth(name, summary)], labels
+        ),
         "means": [(name, in_words(name)) for name in varied],
         "rows": [
             (

@@ -17,8 +17,8 @@ from simulator.output.figures import DASHES, EXACT, MARKERS, STYLE, legend_below
 from simulator.output.measures import (
     differs,
     in_words,
-    is_given,
     is_minor,
+    is_the_truth,
     ranked_means,
     short_by_point,
     with_main_costs,
@@ -42,7 +42,7 @@ def make_figures(results: SweepResults) -> Iterator[tuple[str, Figure]]:
     ]
     names.sort(
         key=lambda name: (
-            bool(results.keys) and (is_given(name, results.summary) or not differs(results.summary[name]))
+            bool(results.keys) and (is_the_truth(name, results.summary) or not differs(results.summary[name]))
         )
     )
     with rc_context(STYLE):
