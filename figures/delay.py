@@ -94,7 +94,9 @@ def settling() -> Entry:
     for name, count in zip(ROUNDS, inexact, strict=True):
         entry.caption += f" With {name}, {count} of {rounds.shape[1]} runs ended `inexact`." * int(count > 0)
     for name, count in early.items():
-        entry.caption += f" With {name}, {count} runs stop by themselves first, and count as never settling."
+        entry.caption += (
+            f" With {name}, runs that stop by themselves first ({count}) count as never settling."
+        )
     entry.expect("median delay error", 0.0014, np.median(results.runs["delay_error_rms"]), 0.3)
     return entry
 

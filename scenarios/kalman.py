@@ -8,8 +8,7 @@ SHAKE = np.diag([1e-4, 1e-4, 1e-2, 1e-2])
 
 def update(x: Floats, covariance: Floats, information: Floats) -> None:
     """One step of the filter in information form, from the sums of h h' and h z over all sensors."""
-    prior = np.linalg.inv(MOTION @ covariance @ MOTION.T + SHAKE)
-    sums = np.zeros((4, 5))
+    prior, sums = np.linalg.inv(MOTION @ covariance @ MOTION.T + SHAKE), np.zeros((4, 5))
     sums[:2, :2], sums[:2, 4] = information[:4].reshape(2, 2), information[4:]
     covariance[:] = np.linalg.inv(prior + sums[:, :4])
     x[:] = covariance @ (prior @ MOTION @ x + sums[:, 4])
@@ -47,4 +46,5 @@ class Kalman(Behaviour):
         x, covariance = np.zeros(4), 100 * np.eye(4)
         for information in group.readings.sum(axis=0):
             update(x, covariance, information)
-        return Score(exact=x, floor=1, tolerance=1e-3, metrics={"miss": np.hypot(*(x - group.truth)[:2])})
+        miss = np.hypot(*(group.reported("estimate").mean(axis=0) - group.truth)[:2])
+        return Score(exact=x, floor=1, tolerance=1e-3, metrics={"position_error": miss})

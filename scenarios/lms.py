@@ -5,8 +5,7 @@ from simulator import Behaviour, Deployment, Duration, Floats, Group, Process, S
 
 def diffuse(value: Floats, theirs: Floats, weights: Floats, own: tuple, k: int) -> Floats:
     """Average with the neighbours that were heard, and adapt to the next sample, d = u.w + noise."""
-    samples, step_size = own
-    w = (value + theirs.sum(axis=0)) / (1 + len(theirs))
+    w, (samples, step_size) = (value + theirs.sum(axis=0)) / (1 + len(theirs)), own
     if k == len(samples):
         return w
     u, d = samples[k, :-1], samples[k, -1]
@@ -14,6 +13,8 @@ def diffuse(value: Floats, theirs: Floats, weights: Floats, own: tuple, k: int) 
 
 
 class DiffusionLms(Behaviour):
+    """Every node follows a drifting parameter w by diffusion LMS."""
+
     dimension: int = 3
     steps: int = 400
     step_size: float = 0.05
@@ -22,10 +23,9 @@ class DiffusionLms(Behaviour):
     interval: Duration = 1.0
 
     def generate(self, deployment: Deployment) -> Setup:
-        rng = deployment.rng
-        w = 1 + rng.normal(0, self.drift, (self.steps, self.dimension)).cumsum(axis=0)
-        u = rng.normal(size=(deployment.size, self.steps, self.dimension))
-        d = (u * w).sum(axis=2) + rng.normal(0, self.noise, u.shape[:2])
+        w = 1 + deployment.rng.normal(0, self.drift, (self.steps, self.dimension)).cumsum(axis=0)
+        u = deployment.rng.normal(size=(deployment.size, self.steps, self.dimension))
+        d = (u * w).sum(axis=2) + deployment.rng.normal(0, self.noise, u.shape[:2])
         return Setup(readings=np.dstack([u, d]), truth=w)
 
     def run(self, sensor: Sensor) -> Process:
@@ -42,7 +42,7 @@ class DiffusionLms(Behaviour):
         deviation = ((group.recorded()[:, :-1] - group.truth) ** 2).sum(axis=2).mean(axis=0)
         return Score(
             exact=ideal,
-            metrics={"mean_square_deviation": deviation[-1]},
+            metrics={"final_squared_error": deviation[-1]},
             series={"squared_error": deviation},
             truth_at=lambda time: group.truth[min(int(time / self.interval), self.steps - 1)],
             estimate_in=slice(None),

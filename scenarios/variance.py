@@ -2,6 +2,8 @@ from simulator import Behaviour, Deployment, Group, Process, Score, Sensor, Setu
 
 
 class Variance(Behaviour):
+    """Every node finds the variance of all the readings."""
+
     noise: float = 1.0  # a scenario key
 
     def generate(self, deployment: Deployment) -> Setup:

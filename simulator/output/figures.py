@@ -1,6 +1,7 @@
 """Figures fit for a paper's column, and their files: PNG, PDF, SVG, and the numbers as CSV."""
 
 import json
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from textwrap import fill
@@ -13,6 +14,7 @@ from matplotlib.ticker import LogFormatterSciNotation, LogLocator, MaxNLocator, 
 
 from simulator.base.errors import blame
 from simulator.output.plot_data import plot_data
+from simulator.output.svg import svg_of
 from simulator.output.tables import write_table
 from simulator.output.words import CAPTIONS
 
@@ -48,8 +50,14 @@ STYLE: Any = {
     "ytick.labelsize": 7,
     "savefig.dpi": 240,
     "pdf.fonttype": 42,  # TrueType: publishers refuse the default, Type 3
+    "svg.fonttype": "none",  # text, not outlines
     "svg.hashsalt": "motesim",  # or each file would get other ids
 }
+
+
+def plain(words: object) -> str:
+    """Or matplotlib would take dollar signs for mathematics."""
+    return str(words).replace("$", r"\$")
 
 
 def new_figure(caption: str = "", height: float = HEIGHT) -> Figure:
@@ -57,6 +65,34 @@ def new_figure(caption: str = "", height: float = HEIGHT) -> Figure:
     figure = Figure((COLUMN, height), layout="constrained")
     figure.set_label(caption)
     return figure
+
+
+def new_panels(titles: list[str], caption: str = "") -> tuple[Figure, list[Any]]:
+    """On the same scales. Up to three stand in one column, and more are spread over two."""
+    across = 1 if len(titles) <= 3 else min((2, 3, 4), key=lambda n: (-len(titles) % n, abs(n - 3)))
+    down = math.ceil(len(titles) / across)
+    figure = new_figure(caption, max(HEIGHT, 0.7 + 1.7 * down))
+    figure.set_figwidth(COLUMN if across == 1 else TWO_COLUMNS)
+    panels = list(figure.subplots(down, across, sharex=True, sharey=True, squeeze=False).flat)
+    for spare in range(len(titles), len(panels)):
+        panels[spare].remove()
+        panels[spare - across].tick_params(labelbottom=True)
+    for axes, title in zip(panels, titles, strict=False):
+        room = LINE if across == 1 else 2 * LINE // across - 6
+        parts = title.split(", ") if len(title) > room else [title]
+        axes.set_title("\n".join(fill(part, room) for part in parts), fontsize=7)
+    return figure, panels[: len(titles)]
+
+
+def label_panels(panels: list[Any], x: str, y: str) -> None:
+    """Each gets both, for the file of its numbers, but only those at the edges show them."""
+    down, across = panels[0].get_gridspec().get_geometry()
+    for place, axes in enumerate(panels):
+        axes.set(
+            xlabel=fill(plain(x), 44 if across == 1 else 24), ylabel=fill(plain(y), 30 if down == 1 else 22)
+        )
+        axes.xaxis.label.set_visible(place + across >= len(panels))
+        axes.yaxis.label.set_visible(axes.get_subplotspec().is_first_col())
 
 
 def legend_below(figure: Figure, title: str = "") -> None:
@@ -67,7 +103,8 @@ def legend_below(figure: Figure, title: str = "") -> None:
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     if entries:
-        columns, title = max(1, LINE // (9 + max(map(len, entries)))), fill(title, LINE)
+        line = int(LINE * figure.get_figwidth() / COLUMN)
+        columns, title = max(1, line // (9 + max(map(len, entries)))), fill(title, line)
         figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns, title=title)
         lines = len(entries) // columns + len(title.splitlines()) + "".join(entries).count("\n")
         figure.set_figheight(figure.get_figheight() + 0.15 * lines)
@@ -99,7 +136,7 @@ def _save(folder: Path, name: str, figure: Figure) -> None:
     figure.savefig(folder / f"{name}.png")
     figure.set_layout_engine(None)  # laying out takes longer than drawing, so it is done once
     figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
-    figure.savefig(folder / f"{name}.svg", metadata={"Date": None})
+    (folder / f"{name}.svg").write_text(svg_of(figure), "utf-8")
 
 
 def _shorten_logarithmic_labels(axis: Any) -> None:

@@ -1,4 +1,4 @@
-"""What the columns of results are called in words, and which of them a reader wants first."""
+"""Which columns of results a reader wants first."""
 
 import re
 from collections.abc import Iterable
@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from simulator.base.arrays import Floats, Table
+from simulator.output.labels import COSTS, OTHER_TOTALS
 
 # The simulator's comparisons with exact consensus. They say nothing of how good the estimator is.
 CHECKS = ("estimate_error", "consensus_error")
@@ -20,39 +21,7 @@ _MAIN_ERRORS = (
     "leave_one_out_error",
 )
 MAIN_COSTS = ("transmissions", "sim_time", "joules")
-_COSTS = {
-    "transmissions": "frames sent",
-    "sim_time": "simulated time (s)",
-    "joules": "energy of all nodes (J)",
-    "bytes": "bytes sent",
-    "lifetime_first_death": "time to the first death (s)",
-    "lifetime_half_dead": "time until half are dead (s)",
-    "lifetime_split": "time until the network splits (s)",
-    "mean_duty_cycle": "mean duty cycle (share of time)",
-    "joules_worst_node": "energy of the worst node (J)",
-}
-_OTHER_TOTALS = {
-    "joules_sending": "energy for sending (J)",
-    "receptions": "copies received",
-    "drops": "copies dropped",
-    "nodes": "nodes",
-    "nodes_found": "nodes",
-    "mean_degree": "mean degree",
-}
-_WORDS = {
-    "estimate_error": "worst error of an estimate (relative)",
-    "consensus_error": "worst error of consensus (relative)",
-    "tracking_error": "tracking error (unit of the data)",
-    "delay_error_rms": "delay error, rms (records' unit of time)",
-    "delay_error_span": "delay error, span (records' unit of time)",
-    "truth_error_distributed": "distance from the true field (relative)",
-    "squared_error_distributed": "squared error of the nodes' estimate",
-}
 ALIKE = 1e-4  # means that differ by less than this share are the same to a reader
-
-
-def in_words(name: str) -> str:
-    return (_COSTS | _OTHER_TOTALS | _WORDS).get(name, name.replace("_", " "))
 
 
 def errors_first(names: Iterable[str]) -> list[str]:
@@ -71,25 +40,31 @@ def ranked_means(summary: Table, curves: Iterable[str] = ()) -> list[str]:
     """A sweep's means: the behaviour's own, the costs, and the checks. Entries of `curves` are left out."""
     drawn = set(curves)
     means = [name for name in summary if f"{name}_converged" in summary and f"{name}_low" in summary]
-    means = [
-        name for name in means if re.sub(r"_\d+$", "", name) not in drawn and summary[f"{name}_runs"].any()
-    ]
-    ours = [name for name in (*_COSTS, *CHECKS, *_OTHER_TOTALS) if name in means]
+    means = [name for name in means if _vector_of(name) not in drawn and summary[f"{name}_runs"].any()]
+    ours = [name for name in (*COSTS, *CHECKS, *OTHER_TOTALS) if name in means]
     own = errors_first(name for name in means if name not in ours and not name.endswith("_theory"))
     own = [each for name in own for each in (name, f"{name}_theory") if each in means]
-    return list(dict.fromkeys([*own, *ours, *means]))
+    # Where the estimate is the plain result of consensus, its error is the check's.
+    bare = "estimate_error" in means and set(map(_vector_of, own)) == {"estimate", "truth"}
+    missed = ["estimate_error"] if bare and (summary["estimate_error"] > ALIKE).any() else []
+    return list(dict.fromkeys([*missed, *own, *ours, *means]))
+
+
+def _vector_of(entry: str) -> str:
+    return re.sub(r"_\d+$", "", entry)
 
 
 def is_minor(name: str, summary: Table) -> bool:
     """Whether it is a total that needs no plot of its own. Radios that never sleep all last alike."""
     awake = "mean_duty_cycle" in summary and not (summary["mean_duty_cycle"] < 1).any()
-    return name in _OTHER_TOTALS or (awake and name in _COSTS and name not in MAIN_COSTS and name != "bytes")
+    return name in OTHER_TOTALS or (awake and name in COSTS and name not in MAIN_COSTS and name != "bytes")
 
 
 def is_the_truth(name: str, summary: Table) -> bool:
     """Whether it only reflects the data: the truth, or an estimate that equals it at every point."""
-    found = name == "estimate" and "truth" in summary
-    return name == "truth" or (found and np.allclose(summary[name], summary["truth"], ALIKE, 0, True))
+    truth = name.replace("estimate", "truth")
+    found = _vector_of(truth) == "truth" and truth in summary
+    return found and np.allclose(summary[name], summary[truth], ALIKE, 0, True)
 
 
 def with_main_costs(names: list[str], most: int) -> list[str]:

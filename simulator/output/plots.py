@@ -34,7 +34,9 @@ def make_figures(results: Results, scenario: Scenario) -> dict[str, Figure]:
         figures |= {name: _behaviours_own(name, results) for name in results._score.figures}
         lines = {name: {"": {"x": x, "mean": y}} for name, (x, y) in as_curves(results._score.series).items()}
         for name in [name for name in lines if not name.endswith("_theory")]:
-            figures[f"series-{name}"] = curve_figure(name, lines[name], lines.get(f"{name}_theory", {}))
+            figures[f"series-{name}"] = curve_figure(
+                name, {"": lines[name]}, {"": lines.get(f"{name}_theory", {})}
+            )
         figures["error"] = error_figure(results.history, not is_tracking(results.summary))
         if scenario.radio.sleeps or scenario.energy.battery:
             figures |= energy_figures(results, drawn, points)

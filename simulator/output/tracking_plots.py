@@ -6,8 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from simulator.base.arrays import Floats, Table
-from simulator.output.curve_plots import plain
-from simulator.output.figures import legend_below, new_figure
+from simulator.output.figures import legend_below, new_figure, plain
 from simulator.output.words import time_unit
 from simulator.simulation.tracking_verdict import Film
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simulator.base.errors import listed
-from simulator.output.measures import CHECKS, errors_first, in_words
+from simulator.output.labels import in_words
+from simulator.output.measures import CHECKS, errors_first
 from simulator.output.words import duration, is_tracking, run_facts
 from simulator.report.saved_run import SavedRun
 from simulator.simulation.results import applied_tolerance
@@ -39,7 +40,7 @@ def _answer(run: SavedRun) -> Card:
     if "lower" in metrics and "upper" in metrics:
         lines.append(("interval", f"{number(metrics['lower'], 4)} to {number(metrics['upper'], 4)}"))
     lines += [
-        (in_words(name), number(metrics[name]))
+        (name.replace("_", " "), number(metrics[name]))
         for name in ("standard_error", "truth", "centralized")
         if metrics.get(name) is not None
     ]
@@ -86,14 +87,14 @@ def _accuracy(run: SavedRun) -> Card:
         and not name.endswith("_theory")
         and name.removeprefix("squared_") not in {*metrics} - {name}
     ][:MOST_ERRORS]
-    lines = [(in_words(name), number(metrics[name], 3)) for name in own]
-    lines += [(in_words(name), _against_limit(run, name)) for name in checks]
+    lines = [(in_words(name, metrics), number(metrics[name], 3)) for name in own]
+    lines += [(in_words(name, metrics), _against_limit(run, name)) for name in checks]
     if not lines:
         return Card("Accuracy", "not measured", "the behaviour gave nothing to compare with", [])
     first = [*own, *checks][0]
     allowed = f"; {number(limits[first], 3)} is allowed" if first in limits else ""
     figure = "unknown" if metrics[first] is None else number(metrics[first], 3)
-    return Card("Accuracy", figure, in_words(first) + allowed, lines[1:])
+    return Card("Accuracy", figure, in_words(first, metrics) + allowed, lines[1:])
 
 
 def _cost(summary: dict[str, Any]) -> Card:
@@ -117,7 +118,8 @@ def reasons(run: SavedRun) -> list[str]:
     found = [summary["reason"]] if "reason" in summary else []
     if summary["status"] not in ("inexact", "time_limit"):
         return found
-    found += [f"{in_words(name)}: {_against_limit(run, name)}" for name in run.about.get("failed", ())]
+    for name in run.about.get("failed", ()):
+        found.append(f"{in_words(name, summary['metrics'])}: {_against_limit(run, name)}")
     unfinished = nodes["id"][np.isnan(nodes["finished_at"].astype(float)) & (nodes["group"] >= 0)]
     if len(unfinished) and not is_tracking(summary):
         found.append(f"these nodes had not finished at {duration(summary['sim_time'])}: {listed(unfinished)}")

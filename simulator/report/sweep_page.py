@@ -9,10 +9,10 @@ import numpy as np
 
 from simulator.base.arrays import Floats, Table
 from simulator.base.intervals import CONFIDENCE, SHORT, reach
+from simulator.output.labels import in_words
 from simulator.output.measures import (
     differs,
     fell_short,
-    in_words,
     is_the_truth,
     ranked_means,
     short_by_point,
@@ -62,7 +62,7 @@ def describe_sweep(folder: Path) -> dict[str, Any]:
         "finding": _finding(
             runs, summary, [name for name in varied if not is_the_truth(name, summary)], labels
         ),
-        "means": [(name, in_words(name)) for name in varied],
+        "means": [(name, in_words(name, summary)) for name in varied],
         "rows": [
             (
                 point,
@@ -72,11 +72,11 @@ def describe_sweep(folder: Path) -> dict[str, Any]:
             for row, point in enumerate(points)
         ],
         "alike": [
-            (in_words(name), _means(runs, summary, name)[0])
+            (in_words(name, summary), _means(runs, summary, name)[0])
             for name in means
             if count > 1 and not differs(summary[name])
         ],
-        "paired": [(name, in_words(name)) for name in paired],
+        "paired": [(name, in_words(name, summary)) for name in paired],
         "bases": [
             (
                 labels[base],
@@ -139,7 +139,7 @@ def _finding(runs: Table, summary: Table, varied: list[str], labels: list[str]) 
     ends = {"lowest": int(np.nanargmin(means)), "highest": int(np.nanargmax(means))}
     cells = _means(runs, summary, varied[0])
     return {
-        "name": in_words(varied[0]),
+        "name": in_words(varied[0], summary),
         "ends": [(words, cells[row], labels[row]) for words, row in ends.items()],
     }
 

@@ -1,31 +1,57 @@
-"""Splits a sweep's table into the lines of a plot, and names them by the values of its keys."""
+"""Splits a sweep's table into the panels and lines of a plot, and names them by the values of its keys."""
 
 import re
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from simulator.base.arrays import Array, Table
-from simulator.output.curve_plots import plain
+from simulator.output.figures import plain
 
-MOST_LINES = 20
+CLEAR_LINES = 10  # in a panel. Past that, colours come round again
+MOST_LINES, MOST_PANELS = 20, 16
 LONGEST_LABEL = 48  # letters. Longer labels leave their keys to the legend's title
 
 
 class Lines(NamedTuple):
     title: str
-    rows: dict[str, Array]  # by label
+    labels: list[str]
+    panels: dict[str, dict[str, Array]]  # the table's rows, by the panel's title and the line's label
 
 
-def lines_of(table: Table, keys: list[str]) -> Lines:
-    """One for each combination of these keys' values."""
-    labels, title = values_of(table, keys, named=True), ""
+def lines_of(table: Table, axes: Sequence[Collection[str]]) -> Lines:
+    """One for each combination of the axes' values. Axes that would crowd a panel get panels of their own."""
+    together, apart = _share_out(table, axes)
+    labels, title = values_of(table, together, named=True), ""
     if max(map(len, labels), default=0) > LONGEST_LABEL:
-        labels, title = values_of(table, keys), ", ".join(keys)
-    distinct, column = list(dict.fromkeys(labels)), np.array(labels)
-    title += f" (the first {MOST_LINES} of {len(distinct):,} lines)" * (len(distinct) > MOST_LINES)
-    rows = {plain(label): np.flatnonzero(column == label) for label in distinct[:MOST_LINES]}
-    return Lines(plain(title.strip()), rows)
+        labels, title = values_of(table, together), ", ".join(together)
+    line_of, panel_of = (np.array(list(map(plain, each))) for each in (labels, values_of(table, apart, True)))
+    lines, panels = (list(dict.fromkeys(column.tolist())) for column in (line_of, panel_of))
+    for found, most, what in ((lines, MOST_LINES, "lines"), (panels, MOST_PANELS, "panels")):
+        title += f" (the first {most} of {len(found):,} {what})" * (len(found) > most)
+        del found[most:]
+    rows = {
+        panel: {
+            line: mine
+            for line in lines
+            if len(mine := np.flatnonzero((panel_of == panel) & (line_of == line)))
+        }
+        for panel in panels
+    }
+    return Lines(plain(title.strip()), lines, rows)
+
+
+def _share_out(table: Table, axes: Sequence[Collection[str]]) -> tuple[list[str], list[str]]:
+    """The keys that tell lines apart, and those that tell panels apart."""
+    counts = [len(set(values_of(table, list(axis)))) for axis in axes]
+    together: list[str] = []
+    lines = 1
+    for place in sorted(range(len(axes)), key=lambda place: -counts[place]):
+        if not together or lines * counts[place] <= max(lines, CLEAR_LINES):
+            together, lines = [*together, *axes[place]], lines * counts[place]
+    keys = [key for axis in axes for key in axis]
+    return [key for key in keys if key in together], [key for key in keys if key not in together]
 
 
 def values_of(table: Table, keys: list[str], named: bool = False) -> list[str]:
@@ -37,4 +63,5 @@ def values_of(table: Table, keys: list[str], named: bool = False) -> list[str]:
 def _briefly(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.12g}"
-    return re.sub(r"^\{kind: ([^,]*), (.*)\}$", r"\1 (\2)", str(value))
+    whole = re.sub(r"^(-?\d+)\.0$", r"\1", str(value))  # a number in a column that also holds words
+    return re.sub(r"^\{kind: ([^,]*), (.*)\}$", r"\1 (\2)", whole)

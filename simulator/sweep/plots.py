@@ -10,19 +10,32 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from simulator.base.arrays import Floats, Table
+from simulator.base.arrays import Array, Floats, Table
 from simulator.base.intervals import CONFIDENCE
-from simulator.output.curve_plots import axis_label, curve_figure, is_wide, plain, shape_of
-from simulator.output.figures import DASHES, EXACT, MARKERS, STYLE, legend_below, new_figure, save_figures
+from simulator.output.curve_plots import Curves, curve_figure, is_wide, shape_of
+from simulator.output.figures import (
+    DASHES,
+    EXACT,
+    MARKERS,
+    STYLE,
+    label_panels,
+    legend_below,
+    new_figure,
+    new_panels,
+    plain,
+    save_figures,
+)
+from simulator.output.labels import in_words
 from simulator.output.measures import (
+    CHECKS,
     differs,
-    in_words,
     is_minor,
     is_the_truth,
     ranked_means,
     short_by_point,
     with_main_costs,
 )
+from simulator.sweep.energy_plot import error_against_energy
 from simulator.sweep.lines import lines_of, values_of
 from simulator.sweep.tables import SweepResults
 
@@ -71,43 +84,62 @@ def _behind(results: SweepResults, name: str) -> str:
 
 def metric_figure(results: SweepResults, name: str) -> Figure:
     """Against the first swept key or, if that repeats a value, against all that are swept with it."""
-    table, figure, first = results.summary, new_figure(), list(results.axes[0])
-    axes, others = figure.subplots(), results.keys[len(first) :]
+    table, first, words = results.summary, list(results.axes[0]), in_words(name, results.summary)
     if len(set(values_of(table, first[:1]))) == len(set(values_of(table, first))):
         first = first[:1]
-    key, names, (title, lines) = ", ".join(first), values_of(table, first), lines_of(table, others)
-    numeric, categories = len(first) == 1 and table[key].dtype != object, list(dict.fromkeys(names))
-    places = table[key] if numeric else np.array(list(map(categories.index, names)), float)
-    doubtful = short_by_point(results.runs, name, len(places)) > 0
-    for number, (label, rows) in enumerate(lines.items()):
-        rows, colour, label = rows[np.argsort(places[rows])], f"C{number}", label or "simulated"
-        x = places[rows] + (0 if numeric else 0.5 * ((number + 0.5) / len(lines) - 0.5))
-        mean, low, high = (table[name + end][rows] for end in ("", "_low", "_high"))
-        dashes = DASHES[shape_of(number)] if numeric else ""
-        axes.plot(x, mean, color=colour, marker=MARKERS[shape_of(number)], linestyle=dashes, label=label)
-        axes.vlines(x, low, high, color=colour, linewidth=0.8, label=f"_{label}, interval")
-        if (ringed := doubtful[rows]).any():
-            words = "includes runs that did not converge"
-            axes.plot(x[ringed], mean[ringed], "o", markersize=9, mfc="none", mec="crimson", label=words)
-        if f"{name}_theory" in table:
-            style: Any = {"linewidth": 0.8, "markersize": 12, "label": "theory"}
-            axes.plot(x, table[f"{name}_theory"][rows], "k--" if numeric else "k_", **style)
-    axes.set(xlabel=fill(plain(key), 44), ylabel=axis_label(in_words(name)))
-    axes.set_yscale("log" if is_wide(table[name]) else "linear")
-    if not numeric:
-        crowded = sum(map(len, categories)) > 36
-        slant: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-        axes.set_xticks(range(len(categories)), [plain(value[:40]) for value in categories], **slant)
-        figure.set_figheight(figure.get_figheight() + crowded * 0.03 * min(max(map(len, categories)), 40))
-        axes.set_xlim(-0.5, len(categories) - 0.5)
-    elif is_wide(table[key]) or _is_geometric(table[key]):
-        axes.set_xscale("log")
-    figure.set_label(
-        f"The mean of {in_words(name)} against {key}, with {CONFIDENCE:.0%} intervals, "
-        f"from {_behind(results, name)}."
+    key, names, lines = ", ".join(first), values_of(table, first), lines_of(table, results.axes[1:])
+    if raised := name in CHECKS and (table[name] > 0).any() and (table[name] == 0).any():
+        table = table | {name: np.maximum(table[name], EXACT)}
+    figure, grid = new_panels(
+        list(lines.panels),
+        f"The mean of {words} against {key}, with {CONFIDENCE:.0%} intervals, from {_behind(results, name)}."
+        + f" An error of 0 is drawn at {EXACT:g}." * bool(raised),
     )
-    legend_below(figure, title)
+    numeric, categories = len(first) == 1 and table[key].dtype != object, list(dict.fromkeys(names))
+    places = table[key].astype(float) if numeric else np.array(list(map(categories.index, names)), float)
+    doubtful = short_by_point(results.runs, name, len(places)) > 0
+    for axes, panel in zip(grid, lines.panels.values(), strict=True):
+        for label, rows in panel.items():
+            number = lines.labels.index(label)
+            places[rows] += 0 if numeric else 0.5 * ((number + 0.5) / len(lines.labels) - 0.5)
+            rows = rows[np.argsort(places[rows])]
+            _draw_means(axes, places[rows], _rows(table, rows), name, label or "simulated", number, numeric)
+        shown = np.concatenate(list(panel.values()))
+        if len(ringed := shown[doubtful[shown]]):
+            style: Any = {"markersize": 9, "mfc": "none", "mec": "crimson", "label": "not all runs converged"}
+            axes.plot(places[ringed], table[name][ringed], "o", **style)
+    label_panels(grid, key, words)
+    grid[0].set_yscale("log" if is_wide(table[name]) else "linear")
+    if not numeric:
+        _name_categories(figure, grid, categories)
+    elif is_wide(table[key]) or _is_geometric(table[key]):
+        grid[0].set_xscale("log")
+    legend_below(figure, lines.title)
     return figure
+
+
+def _rows(table: Table, rows: Array) -> Table:
+    return {key: column[rows] for key, column in table.items()}
+
+
+def _draw_means(axes: Any, x: Floats, means: Table, name: str, label: str, number: int, joined: bool) -> None:
+    colour, shape = f"C{number}", shape_of(number)
+    dashes = DASHES[shape] if joined else ""
+    axes.plot(x, means[name], color=colour, marker=MARKERS[shape], linestyle=dashes, label=label)
+    low, high = means[f"{name}_low"], means[f"{name}_high"]
+    axes.vlines(x, low, high, color=colour, linewidth=0.8, label=f"_{label}, interval")
+    if f"{name}_theory" in means:
+        style: Any = {"linewidth": 0.8, "markersize": 12, "label": "theory"}
+        axes.plot(x, means[f"{name}_theory"], "k--" if joined else "k_", **style)
+
+
+def _name_categories(figure: Figure, grid: list[Any], categories: list[str]) -> None:
+    crowded = sum(map(len, categories)) > (36 if len(grid) <= 3 else 16)
+    slant: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    for axes in grid:
+        axes.set_xticks(range(len(categories)), [plain(value[:40]) for value in categories], **slant)
+    figure.set_figheight(figure.get_figheight() + crowded * 0.03 * min(max(map(len, categories)), 40))
+    grid[0].set_xlim(-0.5, len(categories) - 0.5)
 
 
 def _is_geometric(values: Floats) -> bool:
@@ -120,55 +152,6 @@ def _is_geometric(values: Floats) -> bool:
     )
 
 
-def error_against_energy(results: SweepResults) -> Figure:
-    """For runs that track. Keys that hold only words tell the lines apart, and the others run along them."""
-    table, figure = results.summary, new_figure(height=3.0)
-    axes, power = figure.subplots(), table["joules_per_hour"] / table["nodes"] / 3.6
-    worded = [key for key in results.keys if not any(_is_number(value) for value in table[key])]
-    along = [key for key in results.keys if key not in worded]
-    styles = [list(dict.fromkeys(table[key])) for key in worded]
-    title, lines = lines_of(table, worded)
-    for label, rows in lines.items():
-        rows = rows[np.argsort(power[rows])]
-        marker, colour = [
-            0,
-            0,
-            *(kinds.index(table[key][rows[0]]) for key, kinds in zip(worded, styles, strict=True)),
-        ][-2:]
-        style = f"C{colour % 10}{MARKERS[colour % 10]}"
-        axes.plot(
-            power[rows],
-            table["settled_error"][rows],
-            style,
-            ls=DASHES[marker % 10],
-            label=label or "simulated",
-        )
-        for row in rows:
-            values = ", ".join(f"{float(table[key][row]):g}" for key in along if _is_number(table[key][row]))
-            place = power[row], table["settled_error"][row]
-            axes.annotate(
-                values, place, (4, 2), textcoords="offset points", fontsize=6, color=f"C{colour % 10}"
-            )
-    axes.axhline(
-        float(np.nanmean(table["alone_error"])), color="0.5", linestyle=":", label="a node that goes alone"
-    )
-    axes.set(xlabel="mean power of a node (mW)", ylabel="error once settled (unit of the data)")
-    if (power > 0).any() and (table["settled_error"] > 0).any():
-        axes.set(xscale="log", yscale="log")
-    marks = f" Points are marked with {' or '.join(along)}." * bool(along)
-    figure.set_label(f"The tracking error after the start, against the power that it takes.{marks}")
-    axes.grid(color="0.92")
-    legend_below(figure, title)
-    return figure
-
-
-def _is_number(value: Any) -> bool:
-    try:
-        return bool(np.isfinite(float(value)))
-    except (TypeError, ValueError):
-        return False
-
-
 def _histogram(results: SweepResults, name: str) -> Figure:
     axes = (figure := new_figure()).subplots()
     values = results.runs[name][np.isfinite(results.runs[name])]
@@ -178,35 +161,45 @@ def _histogram(results: SweepResults, name: str) -> Figure:
     axes.axvline(values.mean(), label="mean")
     if f"{name}_theory" in results.summary:
         axes.axvline(results.summary[f"{name}_theory"][0], color="k", linestyle="--", label="theory")
-    axes.set(xlabel=plain(in_words(name)), ylabel="number of runs")
-    figure.set_label(f"The spread of {in_words(name)} over {_behind(results, name)}.")
+    words = in_words(name, results.summary)
+    axes.set(xlabel=fill(plain(words), 44), ylabel="number of runs")
+    figure.set_label(f"The spread of {words} over {_behind(results, name)}.")
     legend_below(figure)
     return figure
 
 
 def _history(results: SweepResults) -> Figure:
     history, tracks = results.history, "tracking_error" in results.runs
-    figure = new_figure(
+    lines, errors = lines_of(history, results.axes), np.maximum(history["error_rms"], EXACT)
+    figure, grid = new_panels(
+        list(lines.panels),
         "The nodes' error against time, as the root mean square over nodes and the mean over runs."
         + " During consensus it is the distance from the exact consensus. So it shows how fast the nodes "
-        "agree, and not how good the estimate is on which they agree." * (not tracks)
+        "agree, and not how good the estimate is on which they agree." * (not tracks),
     )
-    axes = figure.subplots()
-    title, lines = lines_of(history, results.keys)
-    for number, (label, rows) in enumerate(lines.items()):
-        errors, dashes = np.maximum(history["error_rms"][rows], EXACT), DASHES[shape_of(number)]
-        axes.plot(history["time"][rows], errors, color=f"C{number}", linestyle=dashes, label=label or "mean")
-    measure = in_words("tracking_error") if tracks else "distance from the nodes' goal\n(relative)"
-    axes.set(xlabel="time (s)", ylabel=measure, yscale="log")
-    legend_below(figure, title)
+    for axes, panel in zip(grid, lines.panels.values(), strict=True):
+        for label, rows in panel.items():
+            number = lines.labels.index(label)
+            style: Any = {"color": f"C{number}", "linestyle": DASHES[shape_of(number)]}
+            axes.plot(history["time"][rows], errors[rows], label=label or "mean", **style)
+    measure = (
+        in_words("tracking_error", results.runs) if tracks else "distance from the nodes' goal (relative)"
+    )
+    label_panels(grid, "time (s)", measure)
+    ends = [history["time"][rows].max() for panel in lines.panels.values() for rows in panel.values()]
+    grid[0].set(xscale="log" if is_wide(np.array(ends)) else "linear", yscale="log")
+    legend_below(figure, lines.title)
     return figure
 
 
 def _series(results: SweepResults, name: str) -> Figure:
-    def curves(wanted: str) -> tuple[str, dict[str, Table]]:
-        table = {key: column[results.series["series"] == wanted] for key, column in results.series.items()}
-        title, lines = lines_of(table, results.keys)
-        return title, {label: {key: table[key][rows] for key in table} for label, rows in lines.items()}
+    def curves(wanted: str) -> tuple[str, dict[str, Curves]]:
+        table = _rows(results.series, results.series["series"] == wanted)
+        lines = lines_of(table, results.axes)
+        return lines.title, {
+            title: {label: _rows(table, rows) for label, rows in panel.items()}
+            for title, panel in lines.panels.items()
+        }
 
     title, simulated = curves(name)
     figure = curve_figure(name, simulated, curves(f"{name}_theory")[1], title)

@@ -86,8 +86,8 @@ def test_diffusion_beats_going_alone_and_follows_the_drift():
     together = simulator.run(SCENARIOS / "lms.yaml", {"radio.loss": 0.3})
     alone = simulator.run(SCENARIOS / "lms.yaml", {"radio.loss": 1, "nodes.drift": 0})
     # Steady-state LMS with unit regressors: mu sigma^2 M / (2 - mu (M + 2)).
-    assert alone.metrics["mean_square_deviation"] == pytest.approx(0.05 * 0.09 * 3 / 1.75, rel=0.4)
-    assert together.metrics["mean_square_deviation"] < alone.metrics["mean_square_deviation"] / 5
+    assert alone.metrics["final_squared_error"] == pytest.approx(0.05 * 0.09 * 3 / 1.75, rel=0.4)
+    assert together.metrics["final_squared_error"] < alone.metrics["final_squared_error"] / 5
     assert together.history["error_rms"][together.history["time"] > 120].max() < 0.05
     assert together.status == "inexact"
 

@@ -45,7 +45,7 @@ function drawCourse(moment, node) {
   const chart = byId("course"), when = [...sample.track_times], known = course.filter(({ low }) => Number.isFinite(low));
   const ofNode = (all) => when.map((_, k) => all[k * size + node]);
   const truth = node < 0 ? course.map((each) => each.truth) : ofNode(sample.track_truth);
-  const title = ["The tracked value. Band: lowest to highest node", [node >= 0 && "Line: this node", truth.some(Number.isFinite) && "Dashed: centralized"].filter(Boolean).join(". ")];
+  const title = [`${sample.field_times ? "The field at the nodes" : "The tracked value"}. Band: lowest to highest node`, [node >= 0 && "Line: this node", truth.some(Number.isFinite) && "Dashed: centralized"].filter(Boolean).join(". ")];
   const settled = known.slice(known.length >> 4); // wild first estimates would flatten the rest
   const path = frame(chart, extent([...truth, ...settled.flatMap(({ low, high }) => [low, high])]), (value) => figure(value, 3), title, moment);
   const held = when.filter((_, k) => Number.isFinite(course[k].low));

@@ -1,19 +1,28 @@
 """The files behind the report: the sample, the history, and the plots."""
 
+import base64
+import io
 import json
 import re
+from itertools import combinations
 
 import numpy as np
 import pandas
 import pytest
+from defusedxml.ElementTree import fromstring
+from fontTools.ttLib import TTFont
 from support import read_trace, simulate, sized
 
 import simulator
 from simulator.output.figures import new_figure, save_figures
+from simulator.output.labels import in_words
+from simulator.output.plot_data import plot_data
 from simulator.rebuild.report import add_report
 from simulator.report.page import write_page
 from simulator.simulation import sampler
-from simulator.sweep.plots import make_figures
+from simulator.sweep.energy_plot import error_against_energy
+from simulator.sweep.plots import make_figures, metric_figure
+from simulator.sweep.tables import SweepResults
 
 SMALL = {"network": sized("geometric", 12, degree=5), "radio": {"loss": 0.3}, "nodes": "average"}
 
@@ -43,6 +52,9 @@ def test_every_plot_is_fit_for_a_paper(folder, name):
         assert re.search(rb"/MediaBox \[ 0 0 (\S+)", pdf)[1] == b"252"  # 3.5 inches
         assert b"/FontFile2" in pdf and b"/Type3" not in pdf
         assert 'width="252pt"' in svg and "Status" not in svg
+        font = TTFont(io.BytesIO(base64.b64decode(re.search(r"font/ttf;base64,([^)]*)", svg)[1])))
+        words = "".join("".join(text.itertext()) for text in fromstring(svg).findall(".//{*}text"))
+        assert "glyf" in font and set() < set(map(ord, words.replace("\n", ""))) <= set(font.getBestCmap())
         assert caption.endswith(".")
         numbers = pandas.read_csv(folder(name) / f"{plot}.plot.csv")
         assert len(numbers) and not numbers["line"].str.fullmatch(r"line \d+").any()
@@ -220,19 +232,60 @@ def test_the_plots_of_a_sweep_of_many_keys_keep_their_words_apart_and_inside():
     for name in ("mean-transmissions", "mean-consensus_error", "history"):
         figure = figures[name]
         figure.draw_without_rendering()
-        (axes,), (legend,) = figure.axes, figure.legends
-        assert not axes.get_tightbbox().overlaps(legend.get_window_extent())
-        for words in (axes.xaxis.label, axes.yaxis.label, legend):
-            assert all(
-                figure.bbox.padded(1).contains(*corner) for corner in words.get_window_extent().corners()
-            )
-    (axes,) = figures["mean-transmissions"].axes
-    assert [label.get_text() for label in axes.get_xticklabels()] == [
+        (legend,) = figure.legends
+        boxes = [legend.get_window_extent(), *(axes.get_tightbbox() for axes in figure.axes)]
+        assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+        assert all(figure.bbox.padded(1).contains(*corner) for box in boxes for corner in box.corners())
+    assert [label.get_text() for label in figures["mean-transmissions"].axes[-1].get_xticklabels()] == [
         "0, auto",
         "0, ratio",
         "0.1, flow-updating",
     ]
-    assert len({(line.get_color(), line.get_marker()) for line in axes.lines}) == 12
+    drawn = pandas.DataFrame(plot_data(figures["mean-transmissions"])).query("~line.str.contains('interval')")
+    expected = {
+        (f"consensus.tolerance = {tolerance:g}", f"network.size = {size:g}", frames)
+        for tolerance, size, frames in results.frame()[
+            ["consensus.tolerance", "network.size", "transmissions"]
+        ].values
+    }
+    assert set(drawn[["panel", "line", "y"]].itertuples(index=False, name=None)) == expected
+    assert len(drawn) == 36 and len(figures["history"].axes) == 9
+
+
+def test_lines_past_ten_differ_and_those_left_out_are_counted():
+    sweep = {"radio.loss": [0, 0.1], "network.size": list(range(3, 25))}
+    results = simulator.run({"network": {"kind": "ring"}, "nodes": "max", "sweep": sweep}, jobs=1)
+    figure = metric_figure(results, "transmissions")
+    assert len({(line.get_color(), line.get_marker()) for line in figure.axes[0].lines}) == 20
+    assert figure.legends[0].get_title().get_text() == "(the first 20 of 22 lines)"
+
+
+def test_a_sweep_of_averages_that_miss_leads_with_their_error():
+    sweep = {"consensus.average": ["auto", "broadcast"]}
+    results = simulator.run(
+        {"network": {"kind": "ring", "size": 6}, "nodes": "average", "sweep": sweep}, jobs=1
+    )
+    assert next(make_figures(results))[0] == "mean-estimate_error"
+
+
+def test_the_marks_of_error_against_energy_cover_each_other_nowhere():
+    summary = {
+        "consensus.period": np.arange(6.0) + 100,
+        "settled_error": np.array([1, 1.001, 1.002, 1.003, 5, 9]),
+        "joules_per_hour": np.array([1, 1.001, 1.002, 1.003, 5, 9]),
+        **dict.fromkeys(("nodes", "alone_error"), np.ones(6)),
+    }
+    figure = error_against_energy(SweepResults([["consensus.period"]], [], {}, summary, {}, {}, []))
+    figure.draw_without_rendering()
+    boxes = [mark.get_window_extent() for mark in figure.axes[0].texts]
+    assert len(boxes) == 6 and not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+def test_a_name_gets_a_unit_only_among_the_metrics_of_its_own_behaviour():
+    assert in_words("lag", {"alone_error"}) == "lag behind the truth (s)"
+    assert (in_words("lag", {"variance"}), in_words("error", {"variance"})) == ("lag", "error")
+    assert in_words("estimate_theory", {"squared_relative_error"}) == "estimated size, in theory (nodes)"
+    assert in_words("estimate_2", ()) == "estimate, entry 2 (unit of the data)"
 
 
 def test_a_phase_is_marked_from_its_start_however_sparse_the_samples(play, tmp_path):
