@@ -69,7 +69,7 @@ def new_figure(caption: str = "", height: float = HEIGHT) -> Figure:
 
 def new_panels(titles: list[str], caption: str = "") -> tuple[Figure, list[Any]]:
     """On the same scales. Up to three stand in one column, and more are spread over two."""
-    across = 1 if len(titles) <= 3 else min((2, 3, 4), key=lambda n: (-len(titles) % n, abs(n - 3)))
+    across = math.ceil(math.sqrt(len(titles))) if len(titles) > 3 else 1
     down = math.ceil(len(titles) / across)
     figure = new_figure(caption, max(HEIGHT, 0.7 + 1.7 * down))
     figure.set_figwidth(COLUMN if across == 1 else TWO_COLUMNS)
