@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from nodes.shared import Shared
 from nodes.size import codes, estimators, law
 from simulator import MAX_ENTRIES, BadKey, Floats, Sensor, Settings
 
@@ -16,6 +17,7 @@ MOST_ORDER_STATISTICS = 100_000  # the cost of the exact interval grows with the
 
 Scheme = Literal["average", "max", "min", "range", "order"]
 _SIDES = {"average": (0, 0), "max": (0, 1), "min": (1, 0), "range": (1, 1)}
+_shared = Shared()
 
 
 class SizePrior(Settings):
@@ -87,7 +89,8 @@ class Counting(Settings):
 
     def count(self, sensor: Sensor, counted: bool = True) -> Generator[Any, Any, dict[str, float]]:
         """Run the phase, for `yield from`. A node that is not `counted` relays."""
-        return self.estimates(self.evidence((yield self._begin(sensor, counted))), sensor.cut_short)
+        evidence = _shared(self.evidence, (yield self._begin(sensor, counted)))
+        return self.estimates(evidence, sensor.cut_short)
 
     def _begin(self, sensor: Sensor, counted: bool) -> Any:
         if self.scheme == "average":

@@ -103,6 +103,8 @@ def merge_extremes(node: Node, frame: Frame, entries: range) -> None:
         for k in entries:  # adding 0 keeps LLVM from a masked store, which is three times slower on AMD
             best[k] = (heard[k] if heard[k] > best[k] else best[k]) + 0.0
         return
+    if not (any_above(heard, best) or any_above(best, heard)):  # here a lower value may be news too
+        return
     # Each set is a falling run of distinct entries, and `sets` gives each entry the end of its run.
     for k in entries:
         last = node.sets[k] - 1
