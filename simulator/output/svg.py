@@ -21,7 +21,9 @@ def svg_of(figure: Figure) -> str:
 
 @lru_cache(8)
 def _font_face(file: str, letters: frozenset[str]) -> str:
-    options = subset.Options(hinting=False, layout_features=["kern"], drop_tables=["FFTM", "MATH"])
+    options = subset.Options(
+        font_number=0, hinting=False, layout_features=["kern"], drop_tables=["FFTM", "MATH"]
+    )
     font, subsetter = subset.load_font(file, options), subset.Subsetter(options)
     subsetter.populate(unicodes=map(ord, letters))
     subsetter.subset(font)

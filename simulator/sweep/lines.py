@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,14 +32,11 @@ def lines_of(table: Table, axes: Sequence[Collection[str]]) -> Lines:
     for found, most, what in ((lines, MOST_LINES, "lines"), (panels, MOST_PANELS, "panels")):
         title += f" (the first {most} of {len(found):,} {what})" * (len(found) > most)
         del found[most:]
-    rows = {
-        panel: {
-            line: mine
-            for line in lines
-            if len(mine := np.flatnonzero((panel_of == panel) & (line_of == line)))
-        }
-        for panel in panels
-    }
+    rows = {}
+    for panel in panels:
+        inside = np.flatnonzero(panel_of == panel)
+        held = line_of[inside]
+        rows[panel] = {line: inside[held == line] for line in lines if line in held}
     return Lines(plain(title.strip()), lines, rows)
 
 
@@ -60,6 +58,7 @@ def values_of(table: Table, keys: list[str], named: bool = False) -> list[str]:
     return list(map(", ".join, zip(*columns, strict=True))) or [""] * len(next(iter(table.values())))
 
 
+@lru_cache(4096, typed=True)  # a history repeats each value hundreds of times
 def _briefly(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.12g}"

@@ -106,8 +106,10 @@ def metric_figure(results: SweepResults, name: str) -> Figure:
             _draw_means(axes, places[rows], _rows(table, rows), name, label or "simulated", number, numeric)
         shown = np.concatenate(list(panel.values()))
         if len(ringed := shown[doubtful[shown]]):
-            style: Any = {"markersize": 9, "mfc": "none", "mec": "crimson", "label": "not all runs converged"}
-            axes.plot(places[ringed], table[name][ringed], "o", **style)
+            ring: Any = {"markersize": 9, "mfc": "none", "mec": "crimson"}
+            axes.plot(
+                places[ringed], table[name][ringed], "o", label="includes runs that did not converge", **ring
+            )
     label_panels(grid, key, words)
     grid[0].set_yscale("log" if is_wide(table[name]) else "linear")
     if not numeric:
