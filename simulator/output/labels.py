@@ -22,11 +22,9 @@ OTHER_TOTALS = {
     "nodes_found": "nodes",
     "mean_degree": "mean degree",
 }
-_OF_EVERY_RUN = {
+_CHECKS = {
     "estimate_error": "worst error of an estimate (relative)",
     "consensus_error": "worst error of consensus (relative)",
-    "estimate": "estimate (unit of the data)",
-    "truth": "truth (unit of the data)",
 }
 _TRACKING = {
     "tracking_error": "tracking error (unit of the data)",
@@ -99,7 +97,7 @@ _FAMILIES = {
 
 def in_words(name: str, among: Container[str]) -> str:
     """`among` has the names of the same run or sweep."""
-    known = COSTS | OTHER_TOTALS | _OF_EVERY_RUN
+    known = COSTS | OTHER_TOTALS | _CHECKS
     for sign, family in _FAMILIES.items():
         known |= family if sign in among else {}
     if name not in known and (found := re.fullmatch(r"(.+)_(\d+|theory)", name)) and found[1] in known:

@@ -285,7 +285,7 @@ def test_a_name_gets_a_unit_only_among_the_metrics_of_its_own_behaviour():
     assert in_words("lag", {"alone_error"}) == "lag behind the truth (s)"
     assert (in_words("lag", {"variance"}), in_words("error", {"variance"})) == ("lag", "error")
     assert in_words("estimate_theory", {"squared_relative_error"}) == "estimated size, in theory (nodes)"
-    assert in_words("estimate_2", ()) == "estimate, entry 2 (unit of the data)"
+    assert in_words("truth_2", {"distance_to_centralized"}) == "truth, entry 2 (parameter's unit)"
 
 
 def test_a_phase_is_marked_from_its_start_however_sparse_the_samples(play, tmp_path):
